@@ -1,0 +1,3 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A safe face of the RDMA core. Knows no hardware.
