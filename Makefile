@@ -6,11 +6,12 @@ ifeq ($(KDIR),)
 modules check:
 	@scripts/env $(MAKE) --no-print-directory $@
 else
-kbuild = mkdir -p $(1) && $(MAKE) --no-print-directory -C $(KDIR) M=$(CURDIR) MO=$(CURDIR)/$(1)
+OUTPUT ?= $(CURDIR)/build/module
+kbuild = mkdir -p $(1) && $(MAKE) --no-print-directory -C $(KDIR) M=$(CURDIR) MO=$(1)
 
 modules:
-	$(call kbuild,build/module) modules
+	$(call kbuild,$(OUTPUT)) modules
 
 check:
-	$(call kbuild,build/check) TYPE_CHECK_ONLY=1 modules
+	$(call kbuild,$(CURDIR)/build/check) TYPE_CHECK_ONLY=1 modules
 endif
