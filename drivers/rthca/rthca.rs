@@ -20,6 +20,7 @@ mod rdma;
 mod bindings;
 mod hal;
 mod settings;
+mod trace;
 mod verbs;
 
 use kernel::prelude::*;

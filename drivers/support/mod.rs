@@ -2,5 +2,19 @@
 
 //! What the kernel crate lacks. Knows no RDMA.
 
+#[macro_use]
+pub(crate) mod log;
+#[macro_use]
+pub(crate) mod trace;
+
+pub(crate) mod completion;
+pub(crate) mod dma;
+pub(crate) mod irq;
+pub(crate) mod machine;
+pub(crate) mod mmio;
+#[macro_use]
 pub(crate) mod param;
+pub(crate) mod pci;
+#[macro_use]
 pub(crate) mod sysfs;
+pub(crate) mod worker;

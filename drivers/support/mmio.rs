@@ -1,0 +1,199 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Maps of parts of a BAR, and big-endian registers in them.
+//!
+//! The kernel crate maps only whole BARs. That costs page tables for on-card memory, and gives
+//! pages that user space maps write-combining a conflicting uncached alias.
+
+use super::pci::Function;
+use crate::bindings;
+use core::{marker::PhantomData, ptr::NonNull};
+use kernel::{prelude::*, sync::Arc};
+
+/// An uncached map of part of a BAR.
+///
+/// # Invariants
+///
+/// `base` is the result of `ioremap` for `len` bytes, at a multiple of 8 bytes into a BAR of
+/// `_function`.
+pub(crate) struct Mapping {
+    base: NonNull<u8>,
+    len: usize,
+    _function: Function,
+}
+
+// SAFETY: The map belongs to no thread.
+unsafe impl Send for Mapping {}
+// SAFETY: Accesses to device memory from several threads are not data races.
+unsafe impl Sync for Mapping {}
+
+impl Function {
+    /// Maps `len` bytes at `offset` in a BAR.
+    pub(crate) fn map(&self, bar: u32, offset: u64, len: usize) -> Result<Arc<Mapping>> {
+        let range = self.bar(bar).ok_or(ENODEV)?;
+        let end = offset.checked_add(len as u64);
+        if offset % 8 != 0 || len == 0 || end.is_none_or(|end| end > range.end - range.start) {
+            dev_err!(
+                self.dev(),
+                "BAR {bar} of {} bytes has no {len} bytes at {offset:#x}\n",
+                range.end - range.start
+            );
+            return Err(ENODEV);
+        }
+        // SAFETY: The range lies in a BAR that this driver has requested.
+        let base = unsafe { bindings::ioremap(range.start + offset, len) };
+        // INVARIANT: Checked and mapped above.
+        let mapping = Mapping {
+            base: NonNull::new(base.cast()).ok_or(ENOMEM)?,
+            len,
+            _function: self.clone(),
+        };
+        Ok(Arc::new(mapping, GFP_KERNEL)?)
+    }
+}
+
+impl Mapping {
+    /// The start of the map, valid while `self` lives.
+    #[inline]
+    pub(crate) fn as_ptr(&self) -> NonNull<u8> {
+        self.base
+    }
+
+    fn span(&self, offset: usize, len: usize) -> Result<NonNull<u8>> {
+        if offset.checked_add(len).is_none_or(|end| end > self.len) {
+            return Err(ERANGE);
+        }
+        // SAFETY: `offset` lies in the map, or just past it.
+        Ok(unsafe { self.base.add(offset) })
+    }
+
+    /// The register at `offset`, which must be aligned and inside the map.
+    pub(crate) fn register<T: Width>(self: &Arc<Self>, offset: usize) -> Result<Register<T>> {
+        if offset % size_of::<T>() != 0 {
+            return Err(ERANGE);
+        }
+        // INVARIANT: The map starts at a multiple of every width, and the rest is checked here.
+        Ok(Register {
+            address: self.span(offset, size_of::<T>())?,
+            _mapping: self.clone(),
+            _width: PhantomData,
+        })
+    }
+
+    /// Stores `values` from `offset` on, and returns how many there were.
+    #[inline]
+    pub(crate) fn write_all<T: Width>(
+        &self,
+        offset: usize,
+        count: usize,
+        values: impl Iterator<Item = T>,
+    ) -> Result<usize> {
+        if offset % size_of::<T>() != 0 {
+            return Err(ERANGE);
+        }
+        let len = count.checked_mul(size_of::<T>()).ok_or(ERANGE)?;
+        let first = self.span(offset, len)?.cast::<T>();
+        let mut written = 0;
+        for (index, value) in (0..count).zip(values) {
+            // SAFETY: `index` is below `count`, so the address is aligned and inside the map.
+            unsafe { value.to_big_endian().store(first.add(index).cast()) };
+            written = index.wrapping_add(1);
+        }
+        Ok(written)
+    }
+
+    /// Copies `bytes` to the device's memory.
+    pub(crate) fn write_bytes(&self, offset: usize, bytes: &[u8]) -> Result {
+        let target = self.span(offset, bytes.len())?.as_ptr();
+        // SAFETY: Both ranges are valid for `bytes.len()` bytes.
+        unsafe { bindings::memcpy_toio(target.cast(), bytes.as_ptr().cast(), bytes.len()) };
+        Ok(())
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: By the invariant, `base` came from `ioremap`.
+        unsafe { bindings::iounmap(self.base.as_ptr().cast()) }
+    }
+}
+
+/// The width of a register: `u32` or `u64`.
+pub(crate) trait Width: Copy {
+    fn to_big_endian(self) -> Self;
+
+    /// Stores the value in one access, after all earlier stores to coherent memory.
+    ///
+    /// # Safety
+    ///
+    /// `address` is mapped device memory, aligned for `Self`.
+    unsafe fn store(self, address: NonNull<u8>);
+}
+
+macro_rules! width {
+    ($type:ty, $write:ident) => {
+        impl Width for $type {
+            #[inline(always)]
+            fn to_big_endian(self) -> Self {
+                self.to_be()
+            }
+
+            #[inline(always)]
+            unsafe fn store(self, address: NonNull<u8>) {
+                if cfg!(CONFIG_X86) {
+                    // All that the C function does here, without the call to it.
+                    core::sync::atomic::compiler_fence(core::sync::atomic::Ordering::SeqCst);
+                    // SAFETY: By this function's contract.
+                    unsafe { address.cast::<Self>().write_volatile(self) };
+                } else {
+                    // SAFETY: By this function's contract.
+                    unsafe { bindings::$write(Self::from_le(self), address.as_ptr().cast()) };
+                }
+            }
+        }
+    };
+}
+
+width!(u32, writel);
+width!(u64, writeq);
+
+/// A big-endian register. It keeps its map alive.
+///
+/// # Invariants
+///
+/// `address` is aligned for `T`, and a `T` there lies in `_mapping`.
+#[derive(Clone)]
+pub(crate) struct Register<T> {
+    address: NonNull<u8>,
+    _mapping: Arc<Mapping>,
+    _width: PhantomData<T>,
+}
+
+// SAFETY: As for `Mapping`.
+unsafe impl<T> Send for Register<T> {}
+// SAFETY: As for `Mapping`.
+unsafe impl<T> Sync for Register<T> {}
+
+impl<T: Width> Register<T> {
+    /// Stores `value`, after all earlier stores to coherent memory.
+    #[inline(always)]
+    pub(crate) fn write(&self, value: T) {
+        self.write_raw(value.to_big_endian());
+    }
+
+    /// Like [`Self::write`], for a value that is big-endian already.
+    #[inline(always)]
+    pub(crate) fn write_raw(&self, value: T) {
+        // SAFETY: By the invariant.
+        unsafe { value.store(self.address) }
+    }
+}
+
+impl Register<u32> {
+    /// Loads the value, before all later loads from coherent memory.
+    pub(crate) fn read(&self) -> u32 {
+        // SAFETY: By the invariant.
+        let little_endian = unsafe { bindings::readl(self.address.as_ptr().cast()) };
+        little_endian.swap_bytes()
+    }
+}
