@@ -1,17 +1,74 @@
 # SPDX-License-Identifier: GPL-2.0
+#
+# Without KDIR, each target runs in the build environment, which sets it. See `make help`.
 
-.PHONY: modules check
+MAKEFLAGS += --no-print-directory
+
+goals := modules check selftests run lint test soak bench docs
+.PHONY: $(goals) modules_install clean help
+.DEFAULT_GOAL := modules
+
+MODULE_DIR ?= $(CURDIR)/build/module
+kbuild = mkdir -p $(1) && $(MAKE) -C $(KDIR) M=$(CURDIR) MO=$(1)
+checks = PYTHONPATH=scripts python3 -B -m checks $(if $(JOBS),--jobs $(JOBS)) $(if $(LIST),--list)
+only = $(foreach pattern,$(ONLY),'$(pattern)')
 
 ifeq ($(KDIR),)
-modules check:
-	@scripts/env $(MAKE) --no-print-directory $@
+
+# The environment starts clean, so the command line's variables are handed over by name.
+settings := MODULE_DIR CLIPPY ONLY JOBS LIST HCA PARAMS SUITES
+$(goals):
+	@scripts/env make $@ $(foreach name,$(settings),$(if $($(name)),$(name)='$($(name))'))
+
+modules_install:
+	$(error Say which kernel: make KDIR=/lib/modules/$(shell uname -r)/build modules modules_install)
+
 else
-OUTPUT ?= $(CURDIR)/build/module
-kbuild = mkdir -p $(1) && $(MAKE) --no-print-directory -C $(KDIR) M=$(CURDIR) MO=$(1)
 
 modules:
-	$(call kbuild,$(OUTPUT)) modules
+	@+$(call kbuild,$(MODULE_DIR)) modules
+
+modules_install: | $(filter modules,$(MAKECMDGOALS))
+	@+$(call kbuild,$(MODULE_DIR)) modules_install
 
 check:
-	$(call kbuild,$(CURDIR)/build/check) TYPE_CHECK_ONLY=1 modules
+	@+$(call kbuild,$(CURDIR)/build/check$(if $(CLIPPY),-clippy)) TYPE_CHECK_ONLY=1 modules
+
+selftests:
+	@$(MAKE) -C tests/selftests install
+
+HCA ?= arbel
+PARAMS ?= log_num_qp=14 log_num_cq=14 log_num_mpt=15
+run: selftests
+	@scripts/vm --hca $(HCA) --params '$(PARAMS)' -- build/selftests/lib/tour.sh
+
+lint:
+	@$(checks) test lint
+
+test soak:
+	@$(checks) $@ $(only)
+
+bench:
+	@$(MAKE) -C tests/bench
+
+docs:
+	@sphinx-build --quiet --fail-on-warning --keep-going Documentation build/docs
+	@echo "The manual is in build/docs/index.html"
+
 endif
+
+clean:
+	rm -rf build target
+
+help:
+	@echo 'make                  build build/module/rthca.ko for the stock kernel'
+	@echo 'make KDIR=DIR         build it for another kernel; add modules_install to install it'
+	@echo 'make run              boot a guest, load the driver, move data [HCA=MODEL PARAMS="A=1"]'
+	@echo 'make test             lint, host tests and guest selftests [ONLY=PATTERN JOBS=N LIST=1]'
+	@echo 'make soak             the long runs, with the same settings'
+	@echo 'make bench            measure rthca beside the stock drivers'
+	@echo 'make lint             formatters, linters and the manual'
+	@echo 'make check            type-check the module [CLIPPY=1]'
+	@echo 'make selftests        install the selftests in build/selftests [SUITES="A B"]'
+	@echo 'make docs             build the manual in build/docs'
+	@echo 'make clean            remove what was built; the environment stays'

@@ -15,7 +15,8 @@ def main() -> int:
     """Return the command's exit status, or RUN_FAILED."""
     chosen = options.parse(sys.argv[1:])
     try:
-        return asyncio.run(Session(chosen, build.prepare(chosen)).run())
+        kernel = build.prepare(chosen)
+        return asyncio.run(Session(chosen, kernel).run()) if chosen.boot else 0
     except RunError as error:
         print(f"vm: {error}", file=sys.stderr)
         return RUN_FAILED

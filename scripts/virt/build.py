@@ -54,7 +54,7 @@ def prepare(options: Options) -> kernel.Kernel:
                 _run(program, ["cargo", "build", "--release", "--package", program])
             if wants_rthca:
                 kdir = [f"KDIR={source}/build"] if options.kernel else []
-                _run("rthca.ko", ["make", "modules", f"OUTPUT={output}", *kdir])
+                _run("rthca.ko", ["make", "modules", f"MODULE_DIR={output}", *kdir])
 
     for program in programs:
         _require(PROGRAMS / program)

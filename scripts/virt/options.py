@@ -49,6 +49,7 @@ class Options:
     kernel: Path | None
     timeout: int
     build: bool
+    boot: bool
     verbose: int
     accelerator: str
 
@@ -149,6 +150,7 @@ def _parser() -> argparse.ArgumentParser:
         help="how long the boot, and then COMMAND, may take (default: 900)",
     )
     add("--no-build", action="store_true", help="use what was built last")
+    add("--build-only", action="store_true", help="build, and boot nothing")
     add(
         "-v",
         "--verbose",
@@ -205,6 +207,7 @@ def parse(arguments: list[str]) -> Options:
         kernel=given.kernel,
         timeout=given.timeout,
         build=not given.no_build,
+        boot=not given.build_only,
         verbose=given.verbose,
         accelerator=accelerator,
     )
