@@ -17,13 +17,17 @@ pub(crate) mod ah;
 pub(crate) mod attributes;
 pub(crate) mod context;
 pub(crate) mod counters;
+pub(crate) mod cq;
+pub(crate) mod describe;
 pub(crate) mod event;
 pub(crate) mod mad;
 pub(crate) mod mr;
 pub(crate) mod object;
 pub(crate) mod pd;
 pub(crate) mod port;
+pub(crate) mod qp;
 pub(crate) mod restrack;
+pub(crate) mod srq;
 pub(crate) mod umem;
 
 mod device;
