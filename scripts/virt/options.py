@@ -31,6 +31,8 @@ class Node:
     cards: list[str]
     driver: str
     params: list[str]
+    # A script for iPXE, which then runs instead of Linux.
+    ipxe: Path | None
 
 
 @dataclass(frozen=True)
@@ -112,6 +114,13 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--params", action=_PerNode, type=_words, metavar='"A=1 B=2"', help="module parameters")
     add(
+        "--ipxe",
+        action=_PerNode,
+        type=Path,
+        metavar="SCRIPT",
+        help="after --node: that guest runs iPXE, with its own drivers, instead of Linux",
+    )
+    add(
         "--node",
         type=_positive,
         metavar="N",
@@ -168,6 +177,7 @@ def _node(number: int, scopes: dict[int | None, dict[str, list[Any]]]) -> Node:
         cards=[card for card in settings.get("hca", ["arbel"]) if card != "none"],
         driver=settings.get("driver", ["rthca"])[-1],
         params=[word for words in settings.get("params", []) for word in words],
+        ipxe=settings.get("ipxe", [None])[-1],
     )
 
 
@@ -186,6 +196,8 @@ def parse(arguments: list[str]) -> Options:
     nodes = [_node(number, given.scopes) for number in range(1, count + 1)]
     if any(len(node.cards) > MAX_CARDS for node in nodes):
         parser.error(f"a guest takes at most {MAX_CARDS} cards")
+    if nodes[0].ipxe:
+        parser.error("--ipxe: guest 1 runs the command; choose another with --node")
     if any(node.params for node in nodes) and all(node.driver == "none" for node in nodes):
         parser.error("--params: --driver none loads no module to give them to")
     accelerator = os.environ.get("ACCEL") or "tcg"

@@ -8,6 +8,7 @@ from pathlib import Path
 from .options import Node, Options
 
 GUEST_ROOT = Path("/srv/guest-root")
+IPXE = "/usr/lib/ipxe/ipxe.lkrn"
 
 KERNEL_ARGUMENTS = [
     "console=ttyS0 loglevel=5 printk.devkmsg=on oops=panic panic=-1",
@@ -83,6 +84,8 @@ def command(options: Options, boot: Boot, node: Node, sockets: dict[str, int]) -
         arguments += ["-device", f"pcie-root-port,id=slot{index},chassis={index + 1},io-reserve=0"]
         arguments += ["-device", json.dumps(card_device(boot, node, index))]
 
+    if node.ipxe:
+        return [*arguments, "-machine", "graphics=off", "-kernel", IPXE, "-initrd", str(node.ipxe)]
     words = [*KERNEL_ARGUMENTS, f"VM_NODE={node.number} VM_NODES={len(options.nodes)}"]
     words += ["intel_iommu=on iommu.strict=1"] if options.iommu else []
     arguments += ["-kernel", str(boot.image), "-initrd", str(boot.initramfs)]

@@ -66,6 +66,7 @@ class Session:
         boot = qemu.Boot(kernel.image, initramfs.make(folder, kernel, shares), shares, folder)
         self._fabric = Fabric(options, folder)
         self._guests = [Guest(options, boot, node) for node in options.nodes]
+        self._linux = [guest for guest in self._guests if not guest.node.ipxe]
         self._logs = [self._fabric.log, *(guest.log for guest in self._guests)]
         self._tasks: set[asyncio.Task[None]] = set()
         self._processes: list[Awaitable[object]] = []
@@ -158,8 +159,8 @@ class Session:
             if guest in driven:
                 await step(guest, ["load-driver", guest.node.driver, *guest.node.params])
 
-        driven = [g for g in self._guests if g.node.driver != "none" and g.node.cards]
-        await asyncio.gather(*map(load, self._guests))
+        driven = [g for g in self._linux if g.node.driver != "none" and g.node.cards]
+        await asyncio.gather(*map(load, self._linux))
         for guest in driven:
             await step(guest, ["fabric-up", "--start" if guest is driven[0] else "--wait"])
 
@@ -187,7 +188,7 @@ class Session:
         self, caller: Guest, target: str, folder: str, command: list[str], replies: Sink
     ) -> Sink:
         """Start what a guest asked for with `on`, and return where its input goes."""
-        for guest in self._guests:
+        for guest in self._linux:
             if target in (str(guest.node.number), guest.log.name):
                 return guest.link.start(folder, command, replies)
         self._spawn(self._serve(caller, [target, *command], replies))
@@ -202,7 +203,8 @@ class Session:
                 case ["host", "hotplug", *arguments]:
                     await caller.hotplug(arguments)
                 case _:
-                    raise RunError(f"no node '{request[0]}': they are 1 to {len(self._guests)}")
+                    numbers = ", ".join(str(guest.node.number) for guest in self._linux)
+                    raise RunError(f"no node '{request[0]}'; those that run Linux are {numbers}")
         except (RunError, OSError) as error:
             replies(Kind.ERRORS, f"vm: {error}\n".encode())
             status = 1

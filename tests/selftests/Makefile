@@ -6,7 +6,8 @@ checkout := $(realpath ../..)
 BUILD ?= $(checkout)/build/selftests-objects
 INSTALL_PATH ?= $(checkout)/build/selftests
 SUITES ?= $(patsubst %/Makefile,%,$(wildcard */Makefile))
-suites := $(sort lib $(SUITES))
+# Other suites use the programs of these two.
+suites := $(sort lib traffic $(SUITES))
 
 include kselftest.mk
 
@@ -19,7 +20,7 @@ install: $(suites)
 	@cat $(BUILD)/*/tests.txt >$(INSTALL_PATH)/kselftest-list.txt
 
 run_tests: install
-	@$(INSTALL_PATH)/run_kselftest.sh $(addprefix -c ,$(filter-out lib,$(suites)))
+	@$(INSTALL_PATH)/run_kselftest.sh $(addprefix -c ,$(filter-out lib,$(SUITES)))
 
 $(suites):
 	@mkdir -p $(BUILD)/$@

@@ -4,6 +4,10 @@
 
 include ../kselftest.mk
 
-CFLAGS += -O2 -Wall -Wextra -Werror -I../lib
+CFLAGS += -O2 -Wall -Wextra -Wno-missing-field-initializers -Werror -I../lib
+
+# A program that uses lib/endpoint.h lists this among its prerequisites, and links -libverbs.
+ENDPOINT := ../lib/cases.c ../lib/endpoint.c
+LOCAL_HDRS += $(wildcard *.h ../lib/*.h)
 
 include $(KSELFTEST)/lib.mk

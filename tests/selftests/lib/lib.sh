@@ -167,3 +167,36 @@ pingpong() {
 server_settled() {
 	listens_on "$2" || ! kill -0 "$1" 2>/dev/null
 }
+
+# pci_address_of DEVICE
+pci_address_of() {
+	basename "$(readlink "/sys/class/infiniband/$1/device")"
+}
+
+# Prints the PCI address of each card, in order.
+pci_cards() {
+	local device
+	for device in /sys/bus/pci/devices/*; do
+		[[ $(<"$device/vendor") != 0x15b3 ]] || echo "${device##*/}"
+	done
+}
+
+# card_of DEVICE: its number for vhcactl and hotplug.
+card_of() {
+	pci_cards | awk -v address="$(pci_address_of "$1")" '$0 == address { print NR - 1 }'
+}
+
+# counter_of DEVICE NAME: one of vhca's counters.
+counter_of() {
+	vhcactl --card "$(card_of "$1")" stats | jq --exit-status ".[0].counters.$2"
+}
+
+# netdev_of END: its IPoIB interface.
+netdev_of() {
+	local netdev
+	for netdev in "/sys/class/infiniband/${1%:*}"/device/net/*; do
+		[[ -e $netdev/parent ]] || (($(<"$netdev/dev_port") + 1 != ${1#*:})) ||
+			{ echo "${netdev##*/}" && return; }
+	done
+	fail "$1 has no IPoIB interface"
+}

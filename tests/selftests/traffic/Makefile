@@ -1,0 +1,10 @@
+# SPDX-License-Identifier: GPL-2.0
+
+TEST_GEN_PROGS := payload events
+TEST_PROGS := names.sh corruption.sh interrupts.sh tools.sh ipoib.sh
+LDLIBS += -libverbs -libumad
+
+include ../suite.mk
+
+$(TEST_GEN_PROGS): $(ENDPOINT)
+$(OUTPUT)/payload: group.c

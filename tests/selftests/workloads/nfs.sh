@@ -1,0 +1,60 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+#
+# NFS over RDMA: a mount, and a file each way.
+cd "$(dirname "$0")" || exit
+. ./peer.sh
+
+size=${FILE_MIB:-100}M
+
+start_server() {
+	modprobe --all nfsd rpcrdma
+	mkdir -p /tmp/export
+	mount -t tmpfs export /tmp/export
+	mount -t nfsd nfsd /proc/fs/nfsd
+	exportfs -i -o rw,fsid=0,insecure,no_root_squash,no_subtree_check '*:/tmp/export'
+	rpc.mountd --no-nfs-version 3
+	rpc.nfsd --no-nfs-version 3 --rdma=20049 --grace-time 10 2
+	echo Y >/proc/fs/nfsd/v4_end_grace
+}
+
+stop_server() {
+	rpc.nfsd 0
+	exportfs -ua
+	umount /tmp/export
+}
+
+mounts() {
+	on_server start_server
+	mkdir -p /tmp/nfs
+	timeout "$patience" mount -t nfs4 -o proto=rdma,port=20049,retry=0 "$server_ip:/" /tmp/nfs
+	grep ' /tmp/nfs .*proto=rdma' /proc/mounts
+}
+
+# fill FILE SIZE: prints the checksum of what it wrote.
+fill() {
+	head -c "$2" /dev/urandom | tee "$1" | cksum
+	sync "$1"
+}
+
+writes() {
+	local written
+	mountpoint /tmp/nfs
+	written=$(fill /tmp/nfs/up "$size")
+	expect_equal "the server's checksum" "$(on 2 'cksum </tmp/export/up')" "$written"
+}
+
+reads() {
+	local written
+	written=$(on_server fill /tmp/export/down "$size")
+	expect_equal "the client's checksum" "$(cksum </tmp/nfs/down)" "$written"
+}
+
+begin_with_ipoib
+skip_without_fast_registration
+check "mount" mounts
+check "write $size" writes
+check "read $size" reads
+umount /tmp/nfs
+on_server stop_server
+finish

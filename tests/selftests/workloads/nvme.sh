@@ -1,0 +1,57 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+#
+# NVMe over Fabrics under fio.
+cd "$(dirname "$0")" || exit
+. ./peer.sh
+
+name=nqn.2000-01.test.rthca:disk
+
+start_target() {
+	modprobe brd rd_nr=1 rd_size=131072
+	modprobe nvmet-rdma
+	mountpoint -q /sys/kernel/config || mount -t configfs configfs /sys/kernel/config
+	cd /sys/kernel/config/nvmet
+	mkdir -p "subsystems/$1/namespaces/1" ports/1
+	echo 1 >"subsystems/$1/attr_allow_any_host"
+	echo /dev/ram0 >"subsystems/$1/namespaces/1/device_path"
+	echo 1 >"subsystems/$1/namespaces/1/enable"
+	echo rdma >ports/1/addr_trtype
+	echo ipv4 >ports/1/addr_adrfam
+	echo "$server_ip" >ports/1/addr_traddr
+	echo 4420 >ports/1/addr_trsvcid
+	ln -s "$PWD/subsystems/$1" ports/1/subsystems/
+}
+
+stop_target() {
+	cd /sys/kernel/config/nvmet
+	rm "ports/1/subsystems/$1"
+	rmdir ports/1 "subsystems/$1/namespaces/1" "subsystems/$1"
+}
+
+connect() {
+	nvme connect --transport rdma --traddr "$server_ip" --trsvcid 4420 --nqn "$name" \
+		--keep-alive-tmo "$patience" --ctrl-loss-tmo 0
+}
+
+holds_data() {
+	modprobe nvme-rdma
+	defer on_server stop_target "$name"
+	on_server start_target "$name"
+	defer nvme disconnect --nqn "$name"
+	if [[ $(on_server driver_of "${server%:*}") == ib_mthca ]]; then
+		! connect || fail "a target on ib_mthca is known to fail, but did not"
+		on 2 dmesg | grep 'nvmet_rdma: sending cmd response failed'
+		xfail "the target posts send-with-invalidate, which ib_mthca refuses"
+	fi
+	connect
+	wait_until test -b /dev/nvme0n1
+	verify_disk /dev/nvme0n1
+	expect_equal "the checksum of the target's disk" \
+		"$(on 2 'head -c 4M /dev/ram0 | cksum')" "$(head -c 4M /dev/nvme0n1 | cksum)"
+}
+
+begin_with_ipoib
+skip_without_fast_registration
+check "fio verifies a remote namespace" holds_data
+finish
