@@ -201,8 +201,16 @@ pub enum CapabilityError {
 impl fmt::Display for CapabilityError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
-            Self::OutOfRange { name, value, min, max } => {
-                write!(f, "the firmware gives {name} as {value}, outside {min} to {max}")
+            Self::OutOfRange {
+                name,
+                value,
+                min,
+                max,
+            } => {
+                write!(
+                    f,
+                    "the firmware gives {name} as {value}, outside {min} to {max}"
+                )
             }
             Self::EntrySize(table, bytes) => write!(
                 f,
@@ -231,7 +239,12 @@ fn within(
     if (min..=max).contains(&value) {
         return Ok(());
     }
-    Err(CapabilityError::OutOfRange { name, value, min, max })
+    Err(CapabilityError::OutOfRange {
+        name,
+        value,
+        min,
+        max,
+    })
 }
 
 fn bar_holds(bar: u8, bytes: u64, needed: u64) -> Result<(), CapabilityError> {
@@ -325,8 +338,18 @@ impl Resources {
             within(name, reserved, 0, MAX_RESERVED)?;
         }
         // The driver cannot work without a command, an asynchronous and a completion queue.
-        within("the number of EQs", self.eqs.max, self.eqs.reserved + 3, MAX_RESERVED)?;
-        within("the number of PDs", self.pds.max, self.pds.reserved + 4, u64::MAX)?;
+        within(
+            "the number of EQs",
+            self.eqs.max,
+            self.eqs.reserved + 3,
+            MAX_RESERVED,
+        )?;
+        within(
+            "the number of PDs",
+            self.pds.max,
+            self.pds.reserved + 4,
+            u64::MAX,
+        )?;
         within("the smallest page", self.min_page_bytes, 1, page.value())?;
         within("the UAR area", self.uar_bytes, page.value(), 1 << 40)?;
         within("the start of card memory", self.memory_start, 0, 1 << 62)?;

@@ -201,16 +201,26 @@ impl Family {
     }
 
     /// The value of a setting that no firmware limit bounds, which is known before the card starts.
-    pub fn plain_value(&self, setting: Setting, request: &Request) -> Option<u32> {
-        let range = self.range(setting)?;
-        match request.value(setting) {
-            Value::Explicit(value) => Some(value.max(range.min).min(range.max)),
-            Value::Auto => range.default,
-        }
+    pub fn plain_value(&self, setting: Setting, request: &Request) -> u32 {
+        self.range(setting)
+            .map_or(0, |range| match request.value(setting) {
+                Value::Explicit(value) => value.max(range.min).min(range.max),
+                Value::Auto => range.default.unwrap_or(range.max),
+            })
     }
+}
 
-    /// Whether the family has the table.
-    pub fn has_table(&self, kind: TableKind) -> bool {
-        self.tables.contains(&kind)
+impl Setting {
+    /// The default as a number, unless it depends on the card or on RAM.
+    pub fn common_default(self, crash_kernel: bool) -> Value {
+        let mut defaults = ALL
+            .iter()
+            .filter_map(|family| Some(family.range(self)?.default));
+        let first = defaults.next().flatten();
+        let common = first.filter(|_| self != Self::Mtts && defaults.all(|other| other == first));
+        let in_crash_kernel = self.in_crash_kernel().filter(|_| crash_kernel);
+        common.map_or(Value::Auto, |usual| {
+            Value::Explicit(in_crash_kernel.unwrap_or(usual))
+        })
     }
 }

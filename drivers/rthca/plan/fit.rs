@@ -45,8 +45,18 @@ pub struct Overflow {
 }
 
 impl From<Unworkable> for Refusal {
-    fn from(Unworkable { setting, least, most }: Unworkable) -> Self {
-        Self::Unworkable { setting, least, most }
+    fn from(
+        Unworkable {
+            setting,
+            least,
+            most,
+        }: Unworkable,
+    ) -> Self {
+        Self::Unworkable {
+            setting,
+            least,
+            most,
+        }
     }
 }
 
@@ -55,14 +65,21 @@ impl fmt::Display for Refusal {
         match self {
             Self::Capabilities(cause) => cause.fmt(f),
             Self::Overflow(overflow) => overflow.fmt(f),
-            Self::Unworkable { setting, least, most } => {
+            Self::Unworkable {
+                setting,
+                least,
+                most,
+            } => {
                 let limit = match most.decided_by {
                     Limit::Bar2 => "BAR 2",
                     Limit::Firmware => "the firmware",
                     _ => "the card",
                 };
                 let (name, least, most) = (setting.name(), least.value, most.value);
-                write!(f, "{name} must be at least {least}, but {limit} allows only {most}")
+                write!(
+                    f,
+                    "{name} must be at least {least}, but {limit} allows only {most}"
+                )
             }
         }
     }
@@ -70,9 +87,16 @@ impl fmt::Display for Refusal {
 
 impl fmt::Display for Overflow {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let memory = if self.on_card_memory { "on-card memory" } else { "ICM" };
+        let memory = if self.on_card_memory {
+            "on-card memory"
+        } else {
+            "ICM"
+        };
         let (needed, available) = (Bytes(self.needed), Bytes(self.available));
-        write!(f, "the profile needs {needed} of {memory}, and there is {available}")?;
+        write!(
+            f,
+            "the profile needs {needed} of {memory}, and there is {available}"
+        )?;
         let mut separator = " (";
         for (kind, bytes) in self.tables.iter().flatten() {
             write!(f, "{separator}{} {}", kind.name(), Bytes(bytes.value()))?;
@@ -125,7 +149,8 @@ impl Inputs<'_> {
     }
 
     fn fitting_with(&self, ceilings: Ceilings, setting: Setting, value: u32) -> Option<Grants> {
-        self.grant_with(ceilings, setting, value).filter(|grants| self.fits(grants))
+        self.grant_with(ceilings, setting, value)
+            .filter(|grants| self.fits(grants))
     }
 
     /// The automatic setting to halve next, with its new value.
@@ -141,13 +166,22 @@ impl Inputs<'_> {
             let value = grants.get(setting)?.value.checked_sub(1)?;
             let bytes = self.bytes(&self.grant_with(*ceilings, setting, value)?);
             let surplus = setting == Setting::Mtts && Some(value) >= self.range(setting)?.default;
-            (bytes < now).then_some(((!surplus, bytes, self.sizes_entries(setting)), setting, value))
+            (bytes < now).then_some((
+                (!surplus, bytes, self.sizes_entries(setting)),
+                setting,
+                value,
+            ))
         });
-        candidates.min_by_key(|&(rank, ..)| rank).map(|(_, setting, value)| (setting, value))
+        candidates
+            .min_by_key(|&(rank, ..)| rank)
+            .map(|(_, setting, value)| (setting, value))
     }
 
     fn sizes_entries(&self, setting: Setting) -> bool {
-        self.family.tables.iter().any(|kind| kind.sized_by().1 == Some(setting))
+        self.family
+            .tables
+            .iter()
+            .any(|kind| kind.sized_by().1 == Some(setting))
     }
 
     fn overflow(&self, ceilings: Ceilings, grants: &Grants) -> Overflow {
@@ -171,7 +205,12 @@ impl Inputs<'_> {
         }
     }
 
-    fn largest_that_fits(&self, mut ceilings: Ceilings, setting: Setting, now: &Grants) -> Option<u32> {
+    fn largest_that_fits(
+        &self,
+        mut ceilings: Ceilings,
+        setting: Setting,
+        now: &Grants,
+    ) -> Option<u32> {
         // An automatic value's least may fall with `setting`, so hold each to nothing at all.
         for other in Setting::ALL {
             if self.request.value(other) == Value::Auto {

@@ -95,11 +95,19 @@ impl Grant {
     }
 
     fn at_most(self, other: Self) -> Self {
-        if other.value < self.value { other } else { self }
+        if other.value < self.value {
+            other
+        } else {
+            self
+        }
     }
 
     fn at_least(self, other: Self) -> Self {
-        if other.value > self.value { other } else { self }
+        if other.value > self.value {
+            other
+        } else {
+            self
+        }
     }
 }
 
@@ -140,18 +148,27 @@ impl Inputs<'_> {
             let Some(range) = self.range(setting) else {
                 continue;
             };
-            let least = Grant::new(range.min, Limit::Format)
-                .at_least(Grant::new(self.least(setting, &grants).get(), Limit::Reserved));
+            let least = Grant::new(range.min, Limit::Format).at_least(Grant::new(
+                self.least(setting, &grants).get(),
+                Limit::Reserved,
+            ));
             let most = self.most(range, &grants);
             if least.value > most.value {
-                return Err(Unworkable { setting, least, most });
+                return Err(Unworkable {
+                    setting,
+                    least,
+                    most,
+                });
             }
             let wanted = match self.request.value(setting) {
                 Value::Explicit(value) => Grant::new(value, Limit::Asked),
                 Value::Auto => self.automatic(range, &grants),
             };
             let ceiling = Grant::new(ceilings.get(setting).unwrap_or(u32::MAX), Limit::Space);
-            grants.set(setting, wanted.at_most(most).at_most(ceiling).at_least(least));
+            grants.set(
+                setting,
+                wanted.at_most(most).at_most(ceiling).at_least(least),
+            );
         }
         Ok(grants)
     }
@@ -219,9 +236,10 @@ impl Inputs<'_> {
                     .at_most(format(per_qp.over(Log2::floor(resources.entry_sizes.rdb))))
             }
             Setting::RdbsPerQp => firmware(resources.max_rdbs_per_qp),
-            Setting::Uars => {
-                Grant::new(Log2::floor(resources.uar_bytes).over(self.host.page).get(), Limit::Bar2)
-            }
+            Setting::Uars => Grant::new(
+                Log2::floor(resources.uar_bytes).over(self.host.page).get(),
+                Limit::Bar2,
+            ),
             _ => own,
         };
         card.at_most(own)
@@ -241,7 +259,11 @@ impl Inputs<'_> {
 
     pub(super) fn reserved_mtt_segments(&self, segment: Log2) -> u32 {
         let segment_bytes = segment.times(MTT_ENTRY);
-        let unit = if self.family.counts_mtt_segments { segment_bytes } else { MTT_ENTRY };
+        let unit = if self.family.counts_mtt_segments {
+            segment_bytes
+        } else {
+            MTT_ENTRY
+        };
         let bytes = (self.resources.mtts.reserved << unit.get()).next_multiple_of(CACHE_LINE_BYTES);
         bytes.div_ceil(segment_bytes.value()) as u32
     }
@@ -270,7 +292,11 @@ impl fmt::Display for Adjustment {
         match (grant.decided_by, asked.value) {
             (Limit::Bar2, Value::Explicit(log)) => {
                 let needed = Bytes(Log2::saturating(log).times(self.page).value());
-                write!(f, "needs {needed} of BAR 2, which is {}", Bytes(self.bar2_bytes))?;
+                write!(
+                    f,
+                    "needs {needed} of BAR 2, which is {}",
+                    Bytes(self.bar2_bytes)
+                )?;
                 if self.uar_bytes != self.bar2_bytes {
                     write!(f, " with {} for UARs", Bytes(self.uar_bytes))?;
                 }
@@ -284,6 +310,10 @@ impl fmt::Display for Adjustment {
             }
             _ => f.write_str("is above the most that the card's formats allow")?,
         }
-        write!(f, "; using {}", asked.spelling.express(Value::Explicit(grant.value)))
+        write!(
+            f,
+            "; using {}",
+            asked.spelling.express(Value::Explicit(grant.value))
+        )
     }
 }

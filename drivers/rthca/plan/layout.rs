@@ -150,11 +150,21 @@ impl Layout {
         });
         let start = inputs.resources.memory_start;
         let mut end = start;
-        for (_, table) in tables.iter_mut().flatten().filter(|(_, table)| table.bytes != 0) {
-            table.base = end.checked_next_multiple_of(table.bytes).unwrap_or(u64::MAX);
+        for (_, table) in tables
+            .iter_mut()
+            .flatten()
+            .filter(|(_, table)| table.bytes != 0)
+        {
+            table.base = end
+                .checked_next_multiple_of(table.bytes)
+                .unwrap_or(u64::MAX);
             end = table.base.saturating_add(table.bytes);
         }
-        Self { tables, bytes: end - start, page_bytes: inputs.host.page.value() }
+        Self {
+            tables,
+            bytes: end - start,
+            page_bytes: inputs.host.page.value(),
+        }
     }
 
     /// The memory that the tables span; for ICM, the size to give SET_ICM_SIZE.
@@ -164,12 +174,19 @@ impl Layout {
 
     /// The tables that the card has, in the order of their addresses.
     pub fn iter(&self) -> impl Iterator<Item = (TableKind, Table)> + '_ {
-        self.tables.iter().flatten().copied().filter(|(_, table)| table.bytes != 0)
+        self.tables
+            .iter()
+            .flatten()
+            .copied()
+            .filter(|(_, table)| table.bytes != 0)
     }
 
     /// One table.
     pub fn table(&self, kind: TableKind) -> Table {
-        self.iter().find(|&(other, _)| other == kind).map(|(_, table)| table).unwrap_or_default()
+        self.iter()
+            .find(|&(other, _)| other == kind)
+            .map(|(_, table)| table)
+            .unwrap_or_default()
     }
 
     /// The part of the cMPT table that objects of one kind can use.
@@ -218,7 +235,18 @@ fn shape(kind: TableKind, inputs: &Inputs<'_>, grants: &Grants) -> Table {
         _ => 1,
     });
     let units = entry_setting.map_or(1, |setting| grants.count(setting));
-    let entry_bytes = u32::try_from(unit).unwrap_or(u32::MAX).saturating_mul(units);
-    let least = if inputs.family.on_card_memory { 0 } else { inputs.host.page.value() };
-    Table { base: 0, bytes: (u64::from(count) * u64::from(entry_bytes)).max(least), entry_bytes, count }
+    let entry_bytes = u32::try_from(unit)
+        .unwrap_or(u32::MAX)
+        .saturating_mul(units);
+    let least = if inputs.family.on_card_memory {
+        0
+    } else {
+        inputs.host.page.value()
+    };
+    Table {
+        base: 0,
+        bytes: (u64::from(count) * u64::from(entry_bytes)).max(least),
+        entry_bytes,
+        count,
+    }
 }

@@ -6,6 +6,8 @@
 //! the same files. A [`Request`] holds what the administrator asked for, [`Capabilities`] what the
 //! firmware offers, and [`Profile::fit`] makes of the two what the card is given.
 
+#![allow(unused_imports)] // The module and `rthcactl` each use a part of what is exported.
+
 mod capabilities;
 pub mod family;
 mod fit;
@@ -20,8 +22,7 @@ pub mod sizing;
 mod units;
 
 pub use capabilities::{
-    BlueFlame, Capabilities, CapabilityError, EntrySizes, Features, Ports, Resources,
-    Supply,
+    BlueFlame, Capabilities, CapabilityError, EntrySizes, Features, Ports, Resources, Supply,
 };
 pub use family::Family;
 pub use fit::{Overflow, Refusal};

@@ -19,7 +19,10 @@ pub struct Span {
 
 impl Span {
     pub(super) fn new(first: u32, end: u32) -> Self {
-        Self { first: first.min(end), end }
+        Self {
+            first: first.min(end),
+            end,
+        }
     }
 
     /// How many numbers there are.
@@ -44,8 +47,10 @@ pub struct NumberPool<S> {
 /// The words in each level of a pool, from the bottom.
 fn level_lengths(span: Span) -> impl Iterator<Item = usize> {
     let bottom = span.usable().div_ceil(WORD_BITS).max(1);
-    core::iter::successors(Some(bottom), |&words| (words > 1).then(|| words.div_ceil(WORD_BITS)))
-        .map(|words| words as usize)
+    core::iter::successors(Some(bottom), |&words| {
+        (words > 1).then(|| words.div_ceil(WORD_BITS))
+    })
+    .map(|words| words as usize)
 }
 
 impl Span {
@@ -65,7 +70,13 @@ impl<S: DerefMut<Target = [u64]>> NumberPool<S> {
             end += length;
             depth += 1;
         }
-        (words.len() >= end).then_some(Self { words, levels, depth, span, in_use: 0 })
+        (words.len() >= end).then_some(Self {
+            words,
+            levels,
+            depth,
+            span,
+            in_use: 0,
+        })
     }
 
     /// Takes the lowest free number.
@@ -121,7 +132,9 @@ impl<S: DerefMut<Target = [u64]>> NumberPool<S> {
             bit = bit / WORD_BITS * WORD_BITS + word.trailing_ones();
             for start in self.levels.get(..level)?.iter().rev() {
                 let word = self.words.get(start + bit as usize)?;
-                bit = bit.checked_mul(WORD_BITS)?.checked_add(word.trailing_ones())?;
+                bit = bit
+                    .checked_mul(WORD_BITS)?
+                    .checked_add(word.trailing_ones())?;
             }
             return Some(bit).filter(|&bit| bit < self.span.usable());
         }

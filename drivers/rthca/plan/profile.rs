@@ -68,14 +68,22 @@ impl Profile {
         host: Host,
         request: &Request,
     ) -> Result<Self, Refusal> {
-        resources.check(family, host.page).map_err(Refusal::Capabilities)?;
-        let inputs = Inputs { family, resources, host, request };
+        resources
+            .check(family, host.page)
+            .map_err(Refusal::Capabilities)?;
+        let inputs = Inputs {
+            family,
+            resources,
+            host,
+            request,
+        };
         let grants = inputs.fit()?;
 
         let span = |first: u32, setting| Span::new(first, grants.count(setting));
         let mtts_per_segment = grants.log2(Setting::MttsPerSegment);
         let multicast_buckets = grants.log2(Setting::Mcgs).over(GROUPS_PER_BUCKET);
-        let blueflame_end = resources.uar_bytes + grants.log2(Setting::Uars).times(host.page).value();
+        let blueflame_end =
+            resources.uar_bytes + grants.log2(Setting::Uars).times(host.page).value();
         Ok(Self {
             grants,
             page: host.page,
@@ -86,16 +94,23 @@ impl Profile {
             srqs: span(resources.srqs.reserved as u32, Setting::Srqs),
             eqs: Span::new(resources.eqs.reserved as u32, inputs.event_queues()),
             mpts: span(resources.mpts.reserved as u32, Setting::Mpts),
-            mtt_segments: span(inputs.reserved_mtt_segments(mtts_per_segment), Setting::Mtts),
+            mtt_segments: span(
+                inputs.reserved_mtt_segments(mtts_per_segment),
+                Setting::Mtts,
+            ),
             mtts_per_segment,
-            pds: Span::new(resources.pds.reserved as u32, resources.pds.max.min(PDS) as u32),
+            pds: Span::new(
+                resources.pds.reserved as u32,
+                resources.pds.max.min(PDS) as u32,
+            ),
             uars: span(inputs.first_uar(), Setting::Uars),
             udavs: span(0, Setting::Udavs),
             multicast_buckets,
             multicast_overflow: span(multicast_buckets.count(), Setting::Mcgs),
             rdbs_per_qp: grants.log2(Setting::RdbsPerQp),
             uarc_bytes: grants.count(Setting::UarcSize),
-            blueflame_offset: (blueflame_end <= resources.bar2_bytes).then_some(resources.uar_bytes),
+            blueflame_offset: (blueflame_end <= resources.bar2_bytes)
+                .then_some(resources.uar_bytes),
             max_msix_vectors: match grants.get(Setting::MsiX).map(|grant| grant.value) {
                 Some(1) | None => u32::MAX,
                 Some(vectors) => vectors,
@@ -129,9 +144,27 @@ impl Profile {
         })
     }
 
+    /// The memory of the tables that `setting` is the last to size, so that none counts twice.
+    pub fn table_bytes(&self, setting: Setting) -> Option<u64> {
+        let tables = self
+            .layout
+            .iter()
+            .filter(|(kind, _)| match kind.sized_by() {
+                (Some(Setting::Mtts), _) => setting == Setting::Mtts,
+                (count, entry) => entry.or(count) == Some(setting),
+            });
+        tables
+            .map(|(_, table)| table.bytes)
+            .reduce(u64::saturating_add)
+    }
+
     /// The memory that the whole translation table maps in ordinary pages.
     pub fn max_registerable_bytes(&self) -> u64 {
-        self.grants.log2(Setting::Mtts).times(self.mtts_per_segment).times(self.page).value()
+        self.grants
+            .log2(Setting::Mtts)
+            .times(self.mtts_per_segment)
+            .times(self.page)
+            .value()
     }
 
     /// The explicit values in `request` that the card was not given.
@@ -142,8 +175,12 @@ impl Profile {
     ) -> impl Iterator<Item = Adjustment> + 'a {
         Setting::ALL.into_iter().filter_map(move |setting| {
             Some(Adjustment {
-                asked: request.asked(setting).filter(|asked| asked.value != Value::Auto)?,
-                grant: self.grant(setting).filter(|grant| grant.decided_by != Limit::Asked)?,
+                asked: request
+                    .asked(setting)
+                    .filter(|asked| asked.value != Value::Auto)?,
+                grant: self
+                    .grant(setting)
+                    .filter(|grant| grant.decided_by != Limit::Asked)?,
                 page: self.page,
                 uar_bytes: resources.uar_bytes,
                 bar2_bytes: resources.bar2_bytes,

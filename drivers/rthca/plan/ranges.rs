@@ -27,11 +27,19 @@ pub struct Extent {
 
 impl Extent {
     fn child(&self, side: bool) -> Link {
-        if side == HIGH { self.high } else { self.low }
+        if side == HIGH {
+            self.high
+        } else {
+            self.low
+        }
     }
 
     fn with_child(self, side: bool, link: Link) -> Self {
-        if side == HIGH { Self { high: link, ..self } } else { Self { low: link, ..self } }
+        if side == HIGH {
+            Self { high: link, ..self }
+        } else {
+            Self { low: link, ..self }
+        }
     }
 
     fn end(&self) -> u32 {
@@ -77,7 +85,16 @@ pub struct RangeAllocator<S> {
 impl<S: ExtentStorage> RangeAllocator<S> {
     /// Makes an allocator with all of `span` free.
     pub fn new(span: Span, nodes: S) -> Self {
-        Self { nodes, root: NONE, spare: NONE, touched: 0, span, top: span.first, runs: 0, in_use: 0 }
+        Self {
+            nodes,
+            root: NONE,
+            spare: NONE,
+            touched: 0,
+            span,
+            top: span.first,
+            runs: 0,
+            in_use: 0,
+        }
     }
 
     /// Takes the lowest free run of `length`, and returns its start.
@@ -204,7 +221,14 @@ impl<S: ExtentStorage> RangeAllocator<S> {
     fn insert(&mut self, link: Link, start: u32, length: u32) -> Link {
         let Some(node) = self.get(link) else {
             let fresh = self.take_node();
-            return self.store(fresh, Extent { start, length, ..Extent::default() });
+            return self.store(
+                fresh,
+                Extent {
+                    start,
+                    length,
+                    ..Extent::default()
+                },
+            );
         };
         let side = start > node.start;
         let child = self.insert(node.child(side), start, length);
@@ -218,7 +242,13 @@ impl<S: ExtentStorage> RangeAllocator<S> {
         let (mut start, mut side) = (start, start > node.start);
         if start == node.start {
             if node.low == NONE || node.high == NONE {
-                self.spare = self.store(link, Extent { low: self.spare, ..Extent::default() });
+                self.spare = self.store(
+                    link,
+                    Extent {
+                        low: self.spare,
+                        ..Extent::default()
+                    },
+                );
                 return node.low.max(node.high);
             }
             let mut next = self.node(node.high);

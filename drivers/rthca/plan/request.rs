@@ -37,15 +37,38 @@ pub struct Asked {
     pub spelling: Spelling,
     /// The value, in the notation of the setting's own name.
     pub value: Value,
-    /// Whether a count was rounded up to get it.
-    pub rounded: bool,
+    /// The count as it was written, if that had to be rounded up.
+    pub rounded: Option<u32>,
     /// Where the word stood.
     pub origin: Origin,
 }
 
 impl fmt::Display for Asked {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}={}", self.spelling.name, self.spelling.express(self.value))
+        let written = self
+            .rounded
+            .map_or(self.spelling.express(self.value), Value::Explicit);
+        write!(f, "{}={written}", self.spelling.name)
+    }
+}
+
+impl Asked {
+    /// The line to log, if a count was rounded up.
+    pub fn rounding(self) -> Option<impl fmt::Display> {
+        self.rounded.map(|_| Rounding(self))
+    }
+}
+
+struct Rounding(Asked);
+
+impl fmt::Display for Rounding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self(asked) = self;
+        write!(
+            f,
+            "{asked} is rounded up to a power of two: {}",
+            asked.spelling.express(asked.value)
+        )
     }
 }
 
@@ -71,7 +94,11 @@ impl fmt::Display for Quoted<'_> {
         for c in self.0.chars().take(SHOWN) {
             c.escape_default().fmt(f)?;
         }
-        f.write_str(if self.0.chars().nth(SHOWN).is_some() { "..." } else { "" })
+        f.write_str(if self.0.chars().nth(SHOWN).is_some() {
+            "..."
+        } else {
+            ""
+        })
     }
 }
 
@@ -79,7 +106,11 @@ impl fmt::Display for WordError<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::Malformed(word) => {
-                write!(f, "'{}' is not name=value (no spaces around =)", Quoted(word))
+                write!(
+                    f,
+                    "'{}' is not name=value (no spaces around =)",
+                    Quoted(word)
+                )
             }
             Self::UnknownName(name) => write!(f, "there is no setting '{}'", Quoted(name)),
             Self::BadValue(name, text, cause) => write!(f, "{name}={}: {cause}", Quoted(text)),
@@ -144,7 +175,12 @@ impl Request {
                 Err(WordError::Conflict(spelling.name, text, earlier))
             }
             _ => {
-                let asked = Asked { spelling, value, rounded, origin };
+                let asked = Asked {
+                    spelling,
+                    value,
+                    rounded,
+                    origin,
+                };
                 self.0.set(spelling.setting, asked);
                 Ok(asked)
             }
@@ -158,7 +194,9 @@ impl Request {
             .filter(|(name, text)| !name.is_empty() && !text.is_empty())
             .ok_or(WordError::Malformed(word))?;
         let spelling = Spelling::find(name).ok_or(WordError::UnknownName(name))?;
-        let unquoted = text.strip_prefix('"').and_then(|text| text.strip_suffix('"'));
+        let unquoted = text
+            .strip_prefix('"')
+            .and_then(|text| text.strip_suffix('"'));
         self.set(spelling, unquoted.unwrap_or(text), origin)
     }
 
@@ -168,9 +206,11 @@ impl Request {
             return Err(FileError::TooLarge);
         }
         let file = file.strip_prefix("\u{feff}".as_bytes()).unwrap_or(file);
-        let lines = file
-            .split(|&byte| byte == b'\n')
-            .flat_map(|line| line.strip_suffix(b"\r").unwrap_or(line).split(|&byte| byte == b'\r'));
+        let lines = file.split(|&byte| byte == b'\n').flat_map(|line| {
+            line.strip_suffix(b"\r")
+                .unwrap_or(line)
+                .split(|&byte| byte == b'\r')
+        });
         for (number, line) in (1..).zip(lines) {
             // A comment may be in any 8-bit encoding. A NUL means UTF-16, or no text at all.
             let words = line.split(|&byte| byte == b'#').next().unwrap_or(line);
@@ -179,7 +219,8 @@ impl Request {
                 .filter(|_| !line.contains(&0))
                 .ok_or(FileError::NotText(number))?;
             for word in words.split_ascii_whitespace() {
-                self.add_word(word, origin).map_err(|cause| FileError::Word(number, cause))?;
+                self.add_word(word, origin)
+                    .map_err(|cause| FileError::Word(number, cause))?;
             }
         }
         Ok(())

@@ -218,7 +218,11 @@ impl Setting {
     /// The setting's own name, with its notation.
     pub const fn spelling(self) -> Spelling {
         let Declaration { name, notation, .. } = self.declaration();
-        Spelling { name, setting: self, notation }
+        Spelling {
+            name,
+            setting: self,
+            notation,
+        }
     }
 
     pub(super) const fn in_crash_kernel(self) -> Option<u32> {
@@ -276,7 +280,11 @@ impl fmt::Display for ValueError {
         match self {
             Self::NotANumber => f.write_str("the value must be an unsigned number, or auto"),
             Self::TooLarge(notation @ (Notation::Log2 | Notation::Log2OrAuto)) => {
-                write!(f, "the value is a log2, so it is at most {}", notation.max())
+                write!(
+                    f,
+                    "the value is a log2, so it is at most {}",
+                    notation.max()
+                )
             }
             Self::TooLarge(notation) => write!(f, "the value is at most {}", notation.max()),
         }
@@ -313,7 +321,11 @@ impl Spelling {
             filled += 1;
             let mut aliases = setting.declaration().aliases;
             while let [(name, notation), rest @ ..] = aliases {
-                all[filled] = Self { name, setting, notation: *notation };
+                all[filled] = Self {
+                    name,
+                    setting,
+                    notation: *notation,
+                };
                 filled += 1;
                 aliases = rest;
             }
@@ -324,16 +336,21 @@ impl Spelling {
 
     /// Looks a name up. As in module parameters, `-` and `_` are the same.
     pub fn find(name: &str) -> Option<Self> {
-        let wanted = name.bytes().map(|byte| if byte == b'-' { b'_' } else { byte });
-        Self::ALL.iter().copied().find(|known| known.name.bytes().eq(wanted.clone()))
+        let wanted = name
+            .bytes()
+            .map(|byte| if byte == b'-' { b'_' } else { byte });
+        Self::ALL
+            .iter()
+            .copied()
+            .find(|known| known.name.bytes().eq(wanted.clone()))
     }
 
-    /// Reads a value, and says whether it was a count that had to be rounded up.
+    /// Reads a value, and with it the count as written, if that had to be rounded up.
     ///
     /// Numbers are read as the kernel reads a parameter: `0x` starts hex, and `0` octal.
-    pub fn parse(self, text: &str) -> Result<(Value, bool), ValueError> {
+    pub fn parse(self, text: &str) -> Result<(Value, Option<u32>), ValueError> {
         if text == "auto" {
-            return Ok((Value::Auto, false));
+            return Ok((Value::Auto, None));
         }
         let too_large = ValueError::TooLarge(self.notation);
         let text = text.strip_prefix('+').unwrap_or(text);
@@ -351,14 +368,17 @@ impl Spelling {
             _ => return Err(too_large),
         };
         Ok(match (self.notation, number) {
-            (Notation::Log2OrAuto | Notation::Count, 0) => (Value::Auto, false),
+            (Notation::Log2OrAuto | Notation::Count, 0) => (Value::Auto, None),
             (Notation::Count, count) => {
                 // An exponent of 0 would read back as a request for the automatic value.
                 let least = u32::from(self.setting.spelling().notation == Notation::Log2OrAuto);
                 let log = Log2::ceil(count.into()).max(Log2::saturating(least));
-                (Value::Explicit(log.get()), log.count() != count)
+                (
+                    Value::Explicit(log.get()),
+                    (log.count() != count).then_some(count),
+                )
             }
-            (_, number) => (Value::Explicit(number), false),
+            (_, number) => (Value::Explicit(number), None),
         })
     }
 
