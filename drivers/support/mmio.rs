@@ -50,6 +50,30 @@ impl Function {
         };
         Ok(Arc::new(mapping, GFP_KERNEL)?)
     }
+
+    /// Maps the one register at `offset` in a BAR.
+    pub(crate) fn register<T: Width>(&self, bar: u32, offset: u64) -> Result<Register<T>> {
+        let lead = (offset % 8) as usize;
+        self.map(bar, offset & !7, lead + size_of::<T>())?
+            .register(lead)
+    }
+
+    /// Maps `count` 32-bit registers from `offset` on.
+    pub(crate) fn registers(
+        &self,
+        bar: u32,
+        offset: u64,
+        count: u8,
+    ) -> Result<KVec<Register<u32>>> {
+        let lead = (offset % 8) as usize;
+        let end = lead + usize::from(count) * size_of::<u32>();
+        let mapping = self.map(bar, offset & !7, end)?;
+        let mut registers = KVec::new();
+        for offset in (lead..end).step_by(size_of::<u32>()) {
+            registers.push(mapping.register(offset)?, GFP_KERNEL)?;
+        }
+        Ok(registers)
+    }
 }
 
 impl Mapping {

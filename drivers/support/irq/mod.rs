@@ -131,7 +131,9 @@ impl Vectors {
                 cookie.as_raw(),
             )
         })
-        .inspect_err(|_| drop(numbers.pop()))?;
+        .inspect_err(|_| {
+            numbers.pop();
+        })?;
         Ok(Line {
             number,
             cookie,

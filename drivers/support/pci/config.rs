@@ -48,12 +48,6 @@ impl Function {
         SavedState::new(self.pci())
     }
 
-    /// Puts back what was last saved, after a reset by the PCI core's error recovery.
-    pub(crate) fn restore_state(&self) {
-        // SAFETY: `raw` is a live `struct pci_dev`; the core saves a state on enumeration.
-        unsafe { bindings::pci_restore_state(self.raw()) };
-    }
-
     /// Saves the PCI-X bridge above the function, if it has the function's vendor and `device_id`.
     pub(crate) fn save_bridge(&self, device_id: u16) -> Result<Option<SavedState<'_>>> {
         // SAFETY: A function holds its bus, and that its bridge. CAST: `pci::Device` is a

@@ -18,14 +18,11 @@ pub(crate) trait Power: pci::Driver {
     /// The bus has failed, or the function is about to be reset: let go without its help.
     fn abandon(data: Pin<&Self::Data<'_>>);
 
-    /// The machine is about to sleep: stop in good order.
+    /// The machine is about to sleep or restart: stop in good order. No DMA may follow.
     fn suspend(data: Pin<&Self::Data<'_>>);
 
     /// Start again, after [`Power::abandon`] or [`Power::suspend`].
     fn resume(data: Pin<&Self::Data<'_>>) -> Result;
-
-    /// The machine is about to restart, perhaps into another kernel: no DMA may follow.
-    fn shutdown(data: Pin<&Self::Data<'_>>);
 }
 
 /// The kernel crate's PCI adapter, with error recovery, system sleep and shutdown.
@@ -104,7 +101,7 @@ impl<T: Power> Adapter<T> {
 
     extern "C" fn shutdown(device: *mut bindings::pci_dev) {
         // SAFETY: The PCI core calls this for a bound device, under the device's lock.
-        T::shutdown(unsafe { Self::pci_data(device) });
+        T::suspend(unsafe { Self::pci_data(device) });
     }
 
     extern "C" fn reset_prepare(device: *mut bindings::pci_dev) {

@@ -5,7 +5,6 @@
 mod config;
 mod driver;
 
-pub(crate) use config::SavedState;
 pub(crate) use driver::{for_each_held_by_another, Adapter, Power};
 
 use super::completion::Completion;
@@ -61,8 +60,13 @@ impl Function {
     }
 
     pub(crate) fn bound(&self) -> &device::Device<Bound> {
-        // SAFETY: By the invariant, the device is bound while `self` lives.
-        unsafe { self.dev().as_bound() }
+        self.bound_pci().as_ref()
+    }
+
+    pub(crate) fn bound_pci(&self) -> &pci::Device<Bound> {
+        // SAFETY: By the invariant, the device is bound while `self` lives. CAST: The context is
+        // only a marker in a transparent wrapper.
+        unsafe { &*self.raw().cast() }
     }
 
     pub(super) fn raw(&self) -> *mut bindings::pci_dev {

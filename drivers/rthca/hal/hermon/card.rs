@@ -1,3 +1,319 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Bring-up, tables and event queues.
+//! Bring-up, keys and event queues.
+
+use super::Hermon;
+use crate::{
+    card::{Answers, Family, Model, Plan, Report},
+    events::{self, Doorbell, QueueSetup},
+    firmware::{Answer, Area, Command, Commands, Input, Query, Version},
+    hal::common::card::{
+        bring_up_commands, common_capabilities, common_init_hca, common_region, common_resources,
+        Strobe, PAGE_SIZE_CODE,
+    },
+    hw::{
+        common::{pci::UAR_BAR, rotate_key, Opcode, ICM_PAGE_SHIFT},
+        hermon::{
+            registers::{eq_doorbell, EqDoorbell, EQS_PER_UAR},
+            DeviceLimits, EqContext, EqState, FirmwareInfo, InitHca, Mpt, PortLimits, StaticConfig,
+            COMMAND_INTERFACE, MPT_FREE,
+        },
+    },
+    memory::{self, Booted, Keys, Kind, Memory, RegionSpec, Translation},
+    plan::{self, power_of_two, sizing::Format, BlueFlame, Capabilities, Log2, Span, TableKind},
+    support::{irq::Signal, machine, mmio::Register, pci::Function},
+};
+use kernel::{page::PAGE_SIZE, prelude::*};
+
+/// From this release on, a NOP request that is not signalled makes no completion.
+const SILENT_NOPS: Version = Version::new(2, 2, 232);
+/// A context has 16 bits for an XRC domain.
+const MOST_XRC_DOMAINS: u64 = 1 << 16;
+
+bring_up_commands!(hermon);
+
+impl Answer for PortLimits {
+    const OPCODE: Opcode = Opcode::QueryPort;
+}
+
+impl Command for StaticConfig {
+    type Output = ();
+
+    fn opcode(&self) -> Opcode {
+        Opcode::ModStatCfg
+    }
+
+    fn input(&self) -> Input<'_> {
+        Input::Mailbox(self.as_bytes())
+    }
+}
+
+/// The BAR that `QUERY_FW` means.
+fn bar(field: u8) -> u32 {
+    u32::from(field) * 2
+}
+
+impl Family for Hermon {
+    type InitHca = InitHca;
+    type Memory = Protection;
+    type Events = EventQueues;
+
+    const FACTS: &'static plan::Family = &plan::family::HERMON;
+
+    fn boot(booted: &mut Booted, _model: &Model) -> Result<Report> {
+        let commands = &booted.commands;
+        let info = commands.run(Query::<FirmwareInfo>::card())?;
+        let version = Version::new(info.major(), info.minor(), info.subminor());
+        if info.command_interface() != COMMAND_INTERFACE {
+            dev_err!(
+                commands.function().dev(),
+                "firmware {version} has command interface {}, not {COMMAND_INTERFACE}\n",
+                info.command_interface()
+            );
+            return Err(ENODEV);
+        }
+        commands.allow_in_flight(info.log_max_commands())?;
+        commands.health().watch_error_buffer(
+            bar(info.error_buffer_bar()),
+            info.error_buffer(),
+            info.error_buffer_words(),
+        )?;
+        booted.firmware_area = Some(Area::run_firmware(commands, info.area_pages().into())?);
+        // Asks for 4 KiB pages. Firmware may refuse, and then reports the size that it needs.
+        let _ = commands.try_run(StaticConfig::new().with_set_page_size(true))?;
+
+        let limits = commands.run(Query::<DeviceLimits>::card())?;
+        let port = query_ports(commands, limits.ports())?;
+        let mut answers = Answers::new()?;
+        answers.firmware = info.raw();
+        answers.limits = limits.raw();
+        answers.port = port.raw();
+        Ok(Report {
+            version,
+            capabilities: capabilities(commands.function(), version, &limits, &port),
+            answers,
+        })
+    }
+
+    fn init_hca(plan: &Plan<'_>) -> InitHca {
+        let profile = plan.profile;
+        let features = &plan.report.capabilities.features;
+        let cache_line = machine::cache_line_bytes()
+            .trailing_zeros()
+            .saturating_sub(4);
+        common_init_hca!(InitHca, profile)
+            .with_version(InitHca::VERSION)
+            .with_cache_line_size(cache_line as u8)
+            .with_cache_line_valid(true)
+            .with_ipoib_checksum(features.ipoib_checksum)
+            .with_memory_windows(features.memory_windows)
+            .with_alternate_path_base(profile.table(TableKind::Altc).base)
+            .with_auxiliary_base(profile.table(TableKind::Auxc).base)
+            .with_cmpt_base(profile.table(TableKind::Cmpt).base)
+            .with_log_rdbs_per_qp(profile.rdbs_per_qp.get() as u8)
+            .with_log_multicast_hash_size(profile.multicast_buckets.get() as u8)
+            .with_log_uars(Log2::floor(profile.uars.end.into()).get() as u8)
+    }
+
+    fn memory(plan: &Plan<'_>) -> Protection {
+        let limits: DeviceLimits = plan.report.answers.limits();
+        let end = power_of_two(limits.log_max_xrc_domains()).min(MOST_XRC_DOMAINS) as u32;
+        // Domain 0 stands for none.
+        let first = u32::from(limits.reserved_xrc_domains()) + 1;
+        Protection {
+            xrc_domains: match limits.xrc() && first < end {
+                true => Span { first, end },
+                false => Span::default(),
+            },
+        }
+    }
+
+    fn events(plan: &Plan<'_>, memory: &Memory, pin: u8) -> Result<EventQueues> {
+        let function = memory.commands().function();
+        let info: FirmwareInfo = plan.report.answers.firmware();
+        let clear_bar = bar(info.interrupt_clear_bar());
+        Ok(EventQueues {
+            interrupt: Strobe::new(function, clear_bar, info.interrupt_clear(), pin)?,
+            function: function.clone(),
+        })
+    }
+}
+
+/// The limits of the first port. Declines a card with a port that cannot run InfiniBand.
+fn query_ports(commands: &Commands, count: u8) -> Result<PortLimits> {
+    let mut first = None;
+    for number in 1..=count.min(2) {
+        let port = commands.run(Query::<PortLimits>::port(number))?;
+        if !port.infiniband() {
+            dev_notice!(
+                commands.function().dev(),
+                "port {number} is an Ethernet port, which rthca cannot drive; leaving the card to mlx4_core\n"
+            );
+            return Err(ENODEV);
+        }
+        first.get_or_insert(port);
+    }
+    Ok(first.unwrap_or_default())
+}
+
+fn capabilities(
+    function: &Function,
+    version: Version,
+    limits: &DeviceLimits,
+    port: &PortLimits,
+) -> Capabilities {
+    let mut resources = common_resources!(limits, function);
+    let behind_reserved_uars = resources.reserved_uars * u64::from(EQS_PER_UAR);
+    resources.eqs.reserved = resources.eqs.reserved.max(behind_reserved_uars);
+    resources.entry_sizes.auxc = limits.auxiliary_entry_size().into();
+    resources.entry_sizes.altc = limits.alternate_path_entry_size().into();
+    resources.entry_sizes.rdb = limits.rdb_entry_size().into();
+    resources.entry_sizes.cmpt = limits.cmpt_entry_size().into();
+
+    let shrinking = version >= SILENT_NOPS;
+    let mut capabilities = common_capabilities!(
+        limits,
+        Hermon::FACTS,
+        Format::Hermon { shrinking },
+        resources
+    );
+    capabilities.message_bytes = Log2::saturating(limits.log_max_message().into());
+
+    let ports = &mut capabilities.ports;
+    ports.gids = power_of_two(port.log_max_gids()) as u32;
+    ports.pkeys = power_of_two(port.log_max_pkeys()) as u32;
+    ports.mtu = port.max_mtu();
+    ports.virtual_lanes = port.max_vls();
+    ports.widths = port.max_port_width();
+
+    let features = &mut capabilities.features;
+    features.block_multicast_loopback = true;
+    features.large_send_bytes = match limits.log_max_large_send() {
+        0 => None,
+        log => Some(Log2::saturating(log.into())),
+    };
+    features.memory_windows = limits.memory_windows() || limits.type_2_windows();
+    features.fast_registration = limits.fast_registration();
+    features.local_invalidate = limits.local_invalidation();
+    features.remote_invalidate = limits.remote_invalidation();
+    features.reserved_lkey = limits.has_reserved_lkey().then(|| limits.reserved_lkey());
+    features.blueflame = limits.blueflame().then(|| blue_flame(limits));
+    capabilities
+}
+
+fn blue_flame(limits: &DeviceLimits) -> BlueFlame {
+    let register = Log2::saturating(limits.log_blueflame_register_size().into());
+    let reported = Log2::saturating(limits.log_blueflame_registers_per_page().into());
+    // Firmware 2.6 reports more registers than fit in a page.
+    let fitting = Log2::floor(PAGE_SIZE as u64).over(register);
+    BlueFlame {
+        register_bytes: register.count(),
+        registers_per_page: reported.min(fitting).count(),
+    }
+}
+
+pub(crate) struct Protection {
+    xrc_domains: Span,
+}
+
+impl memory::Hardware for Protection {
+    fn keys(&self, number: u32) -> Keys {
+        Keys {
+            stored: number,
+            public: rotate_key(number),
+        }
+    }
+
+    fn protection_entry(&self, keys: Keys, spec: &RegionSpec) -> Result<[u32; 16]> {
+        let invalidatable = |entry: Mpt| {
+            entry
+                .with_local_invalidation(true)
+                .with_remote_invalidation(true)
+        };
+        let region = invalidatable(common_region!(Mpt, keys, spec));
+        let window = Mpt::new().with_key(keys.stored).with_pd(spec.pd);
+        let entry = match &spec.kind {
+            Kind::Physical => region.with_page_shift(ICM_PAGE_SHIFT),
+            Kind::Translated(pages) => region
+                .with_page_shift(pages.page_shift())
+                .with_mtt_offset(pages.address()),
+            Kind::FastRegistration(pages) => region
+                .with_status(MPT_FREE)
+                .with_local_read(false)
+                .with_fast_registration(true)
+                .with_remote_access(true)
+                .with_mtt_offset(pages.address())
+                .with_mtt_count(pages.len()),
+            Kind::Window { type2: false } => window,
+            Kind::Window { type2: true } => invalidatable(window)
+                .with_status(MPT_FREE)
+                .with_bound_to_qp(true),
+        };
+        Ok(entry.raw())
+    }
+
+    fn rings_are_regions(&self) -> bool {
+        false
+    }
+
+    fn translation_address(&self, _base: u64, offset: u64) -> u64 {
+        offset
+    }
+
+    /// Bit 23 marks the target of an XRC connection.
+    fn qp_number_bits(&self) -> u32 {
+        23
+    }
+
+    fn xrc_domains(&self) -> Span {
+        self.xrc_domains
+    }
+}
+
+pub(crate) struct EventQueues {
+    interrupt: Strobe,
+    function: Function,
+}
+
+impl events::Hardware for EventQueues {
+    type Context = EqContext;
+    type Doorbell = QueueDoorbell;
+
+    const OWNER_IS_PARITY: bool = true;
+
+    fn context(&self, setup: &QueueSetup<'_>) -> EqContext {
+        EqContext::new()
+            .with_state(EqState::Armed)
+            .with_log_depth(setup.log_depth)
+            .with_page_size(PAGE_SIZE_CODE)
+            .with_mtt_offset(setup.ring.translation().map_or(0, Translation::address))
+            .with_interrupt(match setup.signal {
+                Signal::MsiX => setup.vector.into(),
+                Signal::Intx => 0,
+            })
+    }
+
+    fn doorbell(&self, number: u8, _depth: u32) -> Result<QueueDoorbell> {
+        let (page, offset) = eq_doorbell(number.into());
+        let offset = page as usize * PAGE_SIZE + offset;
+        self.function
+            .register(UAR_BAR, offset as u64)
+            .map(QueueDoorbell)
+    }
+
+    fn clear_interrupt(&self) {
+        self.interrupt.fire();
+    }
+}
+
+pub(crate) struct QueueDoorbell(Register<u32>);
+
+impl Doorbell for QueueDoorbell {
+    #[inline(always)]
+    fn arm(&self, consumer_index: u32) {
+        let doorbell = EqDoorbell::new()
+            .with_arm(true)
+            .with_consumer_index(consumer_index);
+        self.0.write(doorbell.word(0));
+    }
+}

@@ -1,3 +1,162 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Bring-up, tables and event queues.
+//! The bring-up, keys and event queues that Tavor and Arbel share.
+
+use crate::{
+    card::{Answers, Model, Plan, Report},
+    events::QueueSetup,
+    firmware::{Answer, Commands, Query, Version},
+    hal::{
+        common::card::{
+            bring_up_commands, common_capabilities, common_init_hca, common_region,
+            common_resources,
+        },
+        Chip,
+    },
+    hw::{
+        common::{
+            pci::{REGISTER_BAR, REGISTER_BAR_SIZE},
+            rotate_key, Opcode, ICM_PAGE_SHIFT,
+        },
+        infinihost::{
+            registers::MSIX_INTERRUPT_BASE, sinai_key, DdrInfo, DeviceLimits, EqContext, EqState,
+            FirmwareInfo, InitHca, Mpt, RDB_ENTRY_SIZE,
+        },
+    },
+    memory::{self, Keys, Kind, RegionSpec},
+    plan::{self, power_of_two, sizing::Format, TableKind},
+    support::irq::Signal,
+};
+use kernel::prelude::*;
+
+bring_up_commands!(infinihost);
+
+impl Answer for DdrInfo {
+    const OPCODE: Opcode = Opcode::QueryDdr;
+}
+
+/// Where in BAR 0 a register is, given the address that the firmware knows it by.
+pub(in crate::hal) fn register_offset(address: u64) -> u64 {
+    address % REGISTER_BAR_SIZE as u64
+}
+
+/// Asks the firmware about itself, and sets the command interface up to suit.
+pub(in crate::hal) fn query_firmware(commands: &Commands) -> Result<FirmwareInfo> {
+    let info = commands.run(Query::<FirmwareInfo>::card())?;
+    commands.allow_in_flight(info.log_max_commands())?;
+    let offset = register_offset(info.error_buffer());
+    commands
+        .health()
+        .watch_error_buffer(REGISTER_BAR, offset, info.error_buffer_words())?;
+    Ok(info)
+}
+
+/// Asks running firmware what the card can do.
+pub(in crate::hal) fn query_limits(
+    commands: &Commands,
+    info: &FirmwareInfo,
+    model: &Model,
+    family: &'static plan::Family,
+    format: Format,
+) -> Result<Report> {
+    let limits = commands.run(Query::<DeviceLimits>::card())?;
+    let mut resources = common_resources!(limits, commands.function());
+    if !limits.srq() {
+        resources.srqs = plan::Supply::default();
+    }
+    resources.entry_sizes.eqpc = limits.extended_qpc_entry_size().into();
+    resources.entry_sizes.uar_scratch = limits.uar_scratch_entry_size().into();
+    resources.entry_sizes.rdb = RDB_ENTRY_SIZE as u64;
+
+    let mut capabilities = common_capabilities!(limits, family, format, resources);
+    let ports = &mut capabilities.ports;
+    ports.gids = power_of_two(limits.log_max_gids()) as u32;
+    ports.pkeys = power_of_two(limits.log_max_pkeys()) as u32;
+    ports.mtu = limits.max_mtu();
+    ports.virtual_lanes = limits.max_vls();
+    ports.widths = limits.max_port_width();
+    if ports.static_rates == 0 {
+        // Old firmware does not say. Every release has two rates, and Sinai's have four.
+        ports.static_rates = if model.kind == Chip::Sinai { 0xf } else { 0x3 };
+    }
+
+    let mut answers = Answers::new()?;
+    answers.firmware = info.raw();
+    answers.limits = limits.raw();
+    Ok(Report {
+        version: Version::new(info.major(), info.minor(), info.subminor()),
+        capabilities,
+        answers,
+    })
+}
+
+pub(in crate::hal) fn init_hca(plan: &Plan<'_>) -> InitHca {
+    let profile = plan.profile;
+    common_init_hca!(InitHca, profile)
+        .with_extended_qpc_base(profile.table(TableKind::Eqpc).base)
+        .with_multicast_hash_size(profile.multicast_buckets.count())
+        .with_uar_scratch_base(profile.table(TableKind::UarScratch).base)
+}
+
+/// How a key follows from the number of its MPT entry.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum KeyRule {
+    Tavor,
+    Arbel,
+    Sinai,
+}
+
+impl memory::Hardware for KeyRule {
+    fn keys(&self, number: u32) -> Keys {
+        let stored = match self {
+            // The top bit keeps it from being the key that ends a scatter list.
+            Self::Tavor => number | (1 << 31),
+            Self::Arbel => number,
+            Self::Sinai => sinai_key(number),
+        };
+        let public = match self {
+            Self::Tavor => stored,
+            Self::Arbel | Self::Sinai => rotate_key(stored),
+        };
+        Keys { stored, public }
+    }
+
+    fn protection_entry(&self, keys: Keys, spec: &RegionSpec) -> Result<[u32; 16]> {
+        let entry = common_region!(Mpt, keys, spec);
+        match &spec.kind {
+            Kind::Physical => Ok(entry.raw()),
+            Kind::Translated(pages) => {
+                let page_size = pages.page_shift().checked_sub(ICM_PAGE_SHIFT);
+                let entry = entry.with_page_size(page_size.ok_or(EINVAL)? as u8);
+                Ok(entry.with_mtt_address(pages.address()).raw())
+            }
+            Kind::FastRegistration(_) | Kind::Window { .. } => Err(EOPNOTSUPP),
+        }
+    }
+
+    fn rings_are_regions(&self) -> bool {
+        true
+    }
+
+    fn translation_address(&self, base: u64, offset: u64) -> u64 {
+        base + offset
+    }
+
+    fn qp_number_bits(&self) -> u32 {
+        24
+    }
+}
+
+/// An event queue's context, but for its protection domain.
+pub(in crate::hal) fn event_queue(setup: &QueueSetup<'_>, state: EqState, pin: u8) -> EqContext {
+    EqContext::new()
+        .with_owner(1)
+        .with_translated(true)
+        .with_state(state)
+        .with_log_depth(setup.log_depth)
+        .with_lkey(setup.ring.key())
+        .with_interrupt(match setup.signal {
+            Signal::MsiX => MSIX_INTERRUPT_BASE | setup.vector,
+            Signal::Intx => pin,
+        })
+}

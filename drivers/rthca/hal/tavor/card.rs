@@ -1,3 +1,161 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Bring-up, tables and event queues.
+//! Bring-up and event queues.
+
+use super::Tavor;
+use crate::{
+    card::{Family, Model, Plan, Report},
+    events::{self, Doorbell, QueueSetup},
+    firmware::{Closing, Order, Query},
+    hal::{
+        common::card::Strobe,
+        infinihost::card::{self as infinihost, KeyRule},
+    },
+    hw::{
+        common::{
+            pci::{DDR_BAR, REGISTER_BAR},
+            Opcode,
+        },
+        infinihost::{registers::*, DdrInfo, DeviceLimits, EqContext, EqState, InitHca, Mpt},
+    },
+    memory::{Booted, Memory},
+    plan::{self, power_of_two, sizing::Format, TableKind},
+    support::mmio::Register,
+};
+use kernel::prelude::*;
+
+/// `INIT_HCA` counts the size of a translation segment from this many bytes.
+const LOG_SMALLEST_SEGMENT: u32 = 6;
+
+impl Family for Tavor {
+    type InitHca = InitHca;
+    type Memory = KeyRule;
+    type Events = EventQueues;
+
+    const FACTS: &'static plan::Family = &plan::family::TAVOR;
+
+    fn boot(booted: &mut Booted, model: &Model) -> Result<Report> {
+        let commands = &booted.commands;
+        commands.run(Order(Opcode::SysEn))?;
+        booted.card_memory = Some(Closing::new(commands, Order(Opcode::SysDis)));
+        let info = infinihost::query_firmware(commands)?;
+        let ddr = commands.run(Query::<DdrInfo>::card())?;
+        let mut report =
+            infinihost::query_limits(commands, &info, model, Self::FACTS, Format::Tavor)?;
+
+        let limits: DeviceLimits = report.answers.limits();
+        let capabilities = &mut report.capabilities;
+        capabilities.queues.receive_entries = capabilities.queues.send_entries;
+        capabilities.queues.receive_bytes = capabilities.queues.send_bytes;
+        capabilities.features.ipoib_checksum = false;
+
+        let resources = &mut capabilities.resources;
+        resources.entry_sizes.mpt = Mpt::SIZE as u64;
+        resources.max_udavs = power_of_two(limits.log_max_address_vectors());
+        // The firmware keeps the top of the card's memory.
+        resources.memory_start = ddr.start();
+        resources.memory_bytes = info.area_start().saturating_sub(ddr.start());
+        resources.bar4_bytes = commands.function().bar_len(DDR_BAR);
+        if !ddr.hidden() {
+            resources.visible_memory_bytes =
+                ddr.end().saturating_sub(ddr.start()).saturating_add(1);
+        }
+        Ok(report)
+    }
+
+    fn init_hca(plan: &Plan<'_>) -> InitHca {
+        let segment = plan.profile.table(TableKind::Mtt).entry_bytes;
+        let size = segment
+            .trailing_zeros()
+            .saturating_sub(LOG_SMALLEST_SEGMENT);
+        infinihost::init_hca(plan).with_mtt_segment_size(size as u8)
+    }
+
+    fn memory(_plan: &Plan<'_>) -> KeyRule {
+        KeyRule::Tavor
+    }
+
+    fn events(_plan: &Plan<'_>, memory: &Memory, pin: u8) -> Result<EventQueues> {
+        let function = memory.commands().function();
+        // The low words: there are no more than 32 event queues.
+        let low_word = |offset| function.register(REGISTER_BAR, (offset + eq_bit(0).0) as u64);
+        Ok(EventQueues {
+            interrupt: Strobe::new(function, REGISTER_BAR, TAVOR_INTERRUPT_CLEAR as u64, pin)?,
+            causes: low_word(EVENT_CAUSE)?,
+            clear_causes: low_word(EVENT_CAUSE_CLEAR)?,
+            doorbell: memory.doorbells.register(EQ_DOORBELL)?,
+            uar: memory.kernel_uar.index(),
+            pd: memory.driver_pd(),
+            pin,
+        })
+    }
+}
+
+pub(crate) struct EventQueues {
+    interrupt: Strobe,
+    causes: Register<u32>,
+    clear_causes: Register<u32>,
+    doorbell: Register<u64>,
+    uar: u32,
+    pd: u32,
+    pin: u8,
+}
+
+impl events::Hardware for EventQueues {
+    type Context = EqContext;
+    type Doorbell = QueueDoorbell;
+
+    const OWNER_IS_PARITY: bool = false;
+
+    fn context(&self, setup: &QueueSetup<'_>) -> EqContext {
+        infinihost::event_queue(setup, EqState::TavorArmed, self.pin)
+            .with_uar(self.uar)
+            .with_tavor_pd(self.pd)
+    }
+
+    fn doorbell(&self, number: u8, depth: u32) -> Result<QueueDoorbell> {
+        Ok(QueueDoorbell {
+            register: self.doorbell.clone(),
+            queue: EqDoorbell::new().with_eqn(number),
+            index_mask: depth.wrapping_sub(1),
+        })
+    }
+
+    fn clear_interrupt(&self) {
+        self.interrupt.fire();
+        match self.causes.read() {
+            0 => {}
+            causes => self.clear_causes.write(causes),
+        }
+    }
+}
+
+pub(crate) struct QueueDoorbell {
+    register: Register<u64>,
+    queue: EqDoorbell,
+    index_mask: u32,
+}
+
+impl QueueDoorbell {
+    #[inline(always)]
+    fn ring(&self, command: EqCommand, parameter: u32) {
+        let doorbell = self.queue.with_command(command).with_parameter(parameter);
+        self.register.write_raw(zerocopy::transmute!(doorbell));
+    }
+}
+
+impl Doorbell for QueueDoorbell {
+    #[inline(always)]
+    fn completion_seen(&self, cqn: u32) {
+        self.ring(EqCommand::DisarmCq, cqn);
+    }
+
+    #[inline(always)]
+    fn arm(&self, consumer_index: u32) {
+        self.ring(
+            EqCommand::SetConsumerIndex,
+            consumer_index & self.index_mask,
+        );
+        self.ring(EqCommand::Arm, 0);
+    }
+}

@@ -1,0 +1,162 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Starting and stopping a bound card, and bringing it back when it has died.
+
+use crate::{
+    card::{self, Card, Model},
+    firmware::Health,
+    settings::Settings,
+    support::{
+        pci::Function,
+        worker::{Alarm, Job, Worker},
+    },
+};
+use kernel::{
+    new_mutex,
+    prelude::*,
+    sync::{Arc, Mutex},
+    time::Delta,
+};
+
+/// How often a restart is tried before the card is left stopped.
+const RESTART_ATTEMPTS: u32 = 3;
+const RESTART_INTERVAL: Delta = Delta::from_secs(5);
+
+/// A card that is registered with the RDMA core.
+struct Running {
+    _registration: KBox<dyn Send + Sync>,
+    health: Arc<Health>,
+}
+
+enum State {
+    Running(Running),
+    /// It has died, and so many attempts to restart it are left.
+    Recovering {
+        attempts: u32,
+    },
+    Stopped,
+}
+
+/// All that stays the same when a card is restarted.
+#[pin_data]
+struct Shared {
+    #[pin]
+    state: Mutex<State>,
+    start: fn(&Shared) -> Result<Running>,
+    function: Function,
+    model: Model,
+    settings: Arc<Settings>,
+    alarm: Arc<Alarm>,
+}
+
+fn start<F: card::Family>(shared: &Shared) -> Result<Running> {
+    let on_death = shared.alarm.clone();
+    let card = Card::start::<F>(&shared.function, shared.model, &shared.settings, on_death)?;
+    let health = card.commands.health().clone();
+    let registration = card;
+    Ok(Running {
+        _registration: KBox::new(registration, GFP_KERNEL)?,
+        health,
+    })
+}
+
+/// Keeps a card running. Dropping it stops the card.
+pub(crate) struct Supervisor {
+    recovery: Option<Worker>,
+    shared: Arc<Shared>,
+}
+
+impl Supervisor {
+    /// Reads the card's settings, and starts it.
+    pub(crate) fn new<F: card::Family>(function: Function, model: Model) -> Result<Self> {
+        let shared = Arc::pin_init(
+            try_pin_init!(Shared {
+                state <- new_mutex!(State::Stopped),
+                start: start::<F>,
+                settings: Arc::new(Settings::read(function.dev(), F::FACTS)?, GFP_KERNEL)?,
+                function,
+                model,
+                alarm: Alarm::new()?,
+            }),
+            GFP_KERNEL,
+        )?;
+        let supervisor = Self {
+            recovery: Some(Worker::start(shared.alarm.clone(), shared.clone())?),
+            shared,
+        };
+        let settings = &supervisor.shared.settings;
+        supervisor
+            .start()
+            .inspect_err(|error| settings.fail(fmt!("the card did not start ({error:?})")))?;
+        Ok(supervisor)
+    }
+
+    /// Starts the card if it is not running.
+    pub(crate) fn start(&self) -> Result {
+        let mut state = self.shared.state.lock();
+        if !matches!(*state, State::Running(_)) {
+            *state = State::Running((self.shared.start)(&self.shared)?);
+        }
+        Ok(())
+    }
+
+    /// Unregisters the card and stops it, without waiting for user processes.
+    pub(crate) fn stop(&self) {
+        let mut state = self.shared.state.lock();
+        if let State::Running(running) = &*state {
+            // A card that has been pulled out is noticed now, not when a command gets no answer.
+            let _ = running.health.check();
+        }
+        *state = State::Stopped;
+    }
+
+    /// Stops a card that cannot be asked to.
+    pub(crate) fn abandon(&self) {
+        let mut state = self.shared.state.lock();
+        if let State::Running(running) = &*state {
+            running
+                .health
+                .kill(fmt!("the bus has failed, or is about to reset it"));
+            kernel::time::delay::fsleep(crate::events::TIME_TO_HEAR);
+        }
+        *state = State::Stopped;
+    }
+}
+
+impl Drop for Supervisor {
+    fn drop(&mut self) {
+        self.recovery = None;
+        self.stop();
+    }
+}
+
+impl Job for Shared {
+    /// Restarts the card if it has died.
+    fn run(&self) {
+        let dev = self.function.dev();
+        let mut state = self.state.lock();
+        let attempts = match &*state {
+            State::Running(running) if running.health.is_dead() => RESTART_ATTEMPTS,
+            State::Recovering { attempts } => *attempts,
+            _ => return,
+        };
+        *state = State::Stopped;
+
+        match (self.start)(self) {
+            Ok(running) => {
+                dev_info!(dev, "the card has recovered\n");
+                *state = State::Running(running);
+            }
+            Err(_) if attempts > 1 => {
+                *state = State::Recovering {
+                    attempts: attempts - 1,
+                };
+                self.alarm.set(RESTART_INTERVAL);
+            }
+            Err(error) => dev_err!(
+                dev,
+                "the card did not recover ({error:?}); unbind and bind it to try again\n"
+            ),
+        }
+    }
+}
