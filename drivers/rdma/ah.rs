@@ -3,12 +3,12 @@
 //! Paths through the fabric, and address handles.
 
 use super::{
-    object::{self, driver_of, status, Object},
+    object::{self, status, Object},
     pd::{self, Pd},
 };
 use crate::bindings;
 use core::mem::ManuallyDrop;
-use kernel::prelude::*;
+use kernel::{alloc::Flags, prelude::*};
 
 /// A global identifier, in network byte order.
 pub(crate) type Gid = [u8; 16];
@@ -87,29 +87,35 @@ impl Path {
         }
         raw
     }
+}
 
-    /// The rate limit in Mb/s, if there is one and it is a known rate.
-    pub(crate) fn rate_limit(&self) -> Option<u32> {
-        // SAFETY: The function accepts any value.
-        let rate = unsafe { bindings::ib_rate_to_mbps(self.static_rate.into()) };
-        rate.try_into().ok()
-    }
+/// The `enum ib_rate` as a multiple of 2.5 Gb/s, if it is a whole one.
+pub(crate) fn rate_to_multiple(rate: u8) -> Option<u32> {
+    // SAFETY: The function accepts any value.
+    unsafe { bindings::ib_rate_to_mult(rate.into()) }
+        .try_into()
+        .ok()
+}
+
+/// The `enum ib_rate` for a multiple of 2.5 Gb/s, or 0 if there is none.
+pub(crate) fn multiple_to_rate(multiple: u32) -> u8 {
+    // SAFETY: The function accepts any value.
+    unsafe { bindings::mult_to_ib_rate(multiple as c_int) as u8 }
 }
 
 /// The address handle of a kernel consumer.
 pub(crate) type Ah<D> = Object<D, bindings::ib_ah, <D as Operations>::Ah>;
 
-impl<D: Operations> Ah<D> {
-    /// The source GID, as the core resolved it when the handle was made. Global routes have one.
-    pub(crate) fn source_gid(&self) -> Option<Gid> {
-        // SAFETY: The handle is live and holds a reference to the entry, which does not change.
-        unsafe {
-            (*self.as_raw())
-                .sgid_attr
-                .as_ref()
-                .map(|entry| *entry.gid.raw)
-        }
-    }
+/// What a new address handle is made of.
+pub(crate) struct Request<'a, D: Operations> {
+    /// Its domain.
+    pub(crate) pd: &'a Pd<D>,
+    /// Its path.
+    pub(crate) path: Path,
+    /// The GID that a global route's source index stands for now.
+    pub(crate) source_gid: Gid,
+    /// How memory may be allocated.
+    pub(crate) flags: Flags,
 }
 
 /// The verbs of address handles. Neither they nor the handle's `Drop` may sleep.
@@ -117,13 +123,8 @@ pub(crate) trait Operations: pd::Operations {
     /// The driver's data for an address handle.
     type Ah: Send + Sync;
 
-    /// Creates an address handle. Memory must be allocated with `flags`.
-    fn create_ah(
-        &self,
-        pd: &Self::Pd,
-        path: &Path,
-        flags: kernel::alloc::Flags,
-    ) -> impl PinInit<Self::Ah, Error>;
+    /// Creates an address handle.
+    fn create_ah(&self, request: &Request<'_, Self>) -> impl PinInit<Self::Ah, Error>;
 
     /// The path of an address handle.
     fn query_ah(&self, ah: &Self::Ah) -> Path;
@@ -144,22 +145,24 @@ unsafe extern "C" fn create<D: Operations>(
     init: *mut bindings::rdma_ah_init_attr,
     _: *mut bindings::ib_udata,
 ) -> c_int {
-    // SAFETY: The core has set the device and the domain of `ah`, and passes valid attributes.
-    let (driver, pd, path, flags) = unsafe {
-        let path = Path::from_raw(&*(*init).ah_attr);
-        (
-            driver_of::<D, _>(ah),
-            Pd::<D>::from_raw((*ah).pd),
-            path,
-            (*init).flags,
-        )
-    };
-    let flags = match flags & bindings::RDMA_CREATE_AH_SLEEPABLE {
-        0 => GFP_ATOMIC,
-        _ => GFP_KERNEL,
+    // SAFETY: The core has set the domain of `ah`, and its source GID's entry, if any, which it holds
+    // and which does not change. It passes valid attributes.
+    let request = unsafe {
+        Request {
+            pd: Pd::<D>::from_raw((*ah).pd),
+            path: Path::from_raw(&*(*init).ah_attr),
+            source_gid: (*ah)
+                .sgid_attr
+                .as_ref()
+                .map_or([0; 16], |entry| *entry.gid.raw),
+            flags: match (*init).flags & bindings::RDMA_CREATE_AH_SLEEPABLE {
+                0 => GFP_ATOMIC,
+                _ => GFP_KERNEL,
+            },
+        }
     };
     // SAFETY: The core has just allocated `size_ib_ah` zeroed bytes.
-    status(|| unsafe { Ah::<D>::create(ah, driver.create_ah(pd, &path, flags)) })
+    status(|| unsafe { Ah::<D>::create(ah, request.pd.driver().create_ah(&request)) })
 }
 
 /// # Safety

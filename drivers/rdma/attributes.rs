@@ -31,6 +31,8 @@ pub(crate) struct Features {
     pub(crate) xrc: bool,
     /// Fast registration, local invalidation and send with invalidate.
     pub(crate) memory_extensions: bool,
+    /// A process can change a region in place.
+    pub(crate) reregistration: bool,
     /// Memory windows of type 1.
     pub(crate) windows: bool,
     /// Memory windows of type 2A.

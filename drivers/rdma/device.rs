@@ -7,10 +7,11 @@ use super::{
     event::DeviceEvents,
     mad::Agents,
     object::{status, Object},
+    sysfs::Files,
     udata::Udata,
 };
 use crate::bindings;
-use kernel::{device::Bound, io::PhysAddr, page::PAGE_SIZE, pci, prelude::*};
+use kernel::{device::Bound, io::PhysAddr, page::PAGE_SIZE, pci, prelude::*, sync::SetOnce};
 
 /// The text that a node shows to the fabric, padded with zeros.
 pub(crate) type NodeDescription = [u8; bindings::IB_DEVICE_NODE_DESC_MAX as usize];
@@ -45,6 +46,9 @@ pub(crate) trait Driver: Sized + Send + Sync + 'static {
     /// Adds the driver's own response to a process's extended query of the attributes.
     fn query_device(&self, udata: Udata<'_>) -> Result;
 
+    /// The driver's files in sysfs. Called once.
+    fn files(&self) -> Result<Files>;
+
     /// The node description.
     fn description(&self) -> NodeDescription;
 
@@ -60,12 +64,13 @@ pub(super) struct State<D> {
     #[pin]
     pub(super) agents: Agents,
     pub(super) events: DeviceEvents,
+    pub(super) files: SetOnce<Files>,
 }
 
 /// An `ib_device` with its [`State`].
 pub(super) type Device<D> = Object<(), bindings::ib_device, Pin<KBox<State<D>>>>;
 
-impl<D> State<D> {
+impl<D: Driver> State<D> {
     /// The state of the device that a callback was made for.
     ///
     /// # Safety
@@ -77,9 +82,7 @@ impl<D> State<D> {
         // destroys it after the core has let go.
         unsafe { Device::<D>::from_raw(raw) }
     }
-}
 
-impl<D: Driver> State<D> {
     /// The address of the page at `offset` in a BAR of the parent, if that is a whole page of it.
     pub(super) fn page_address(&self, bar: u32, offset: u64) -> Result<PhysAddr> {
         let (parent, page) = (self.driver.parent(), PAGE_SIZE as u64);

@@ -22,12 +22,14 @@ pub(crate) mod describe;
 pub(crate) mod event;
 pub(crate) mod mad;
 pub(crate) mod mr;
+pub(crate) mod multicast;
 pub(crate) mod object;
 pub(crate) mod pd;
 pub(crate) mod port;
 pub(crate) mod qp;
 pub(crate) mod restrack;
 pub(crate) mod srq;
+pub(crate) mod sysfs;
 pub(crate) mod umem;
 
 mod device;

@@ -7,10 +7,9 @@ use super::{
     pd::{self, Pd},
     restrack::Detail,
     udata::User,
-    umem::Umem,
 };
 use crate::bindings;
-use core::mem::MaybeUninit;
+use core::{mem::MaybeUninit, ptr};
 use kernel::prelude::*;
 
 /// What may be done to memory, besides reading it locally.
@@ -40,6 +39,12 @@ impl Access {
     #[inline(always)]
     pub(crate) fn bits(self) -> u32 {
         self.0
+    }
+
+    /// Whether the memory must be pinned for writing.
+    pub(crate) fn writes(self) -> bool {
+        // SAFETY: The function only tests bits.
+        unsafe { bindings::ib_access_writable(self.0 as c_int) }
     }
 
     /// Whether all of `rights` are given.
@@ -97,12 +102,24 @@ pub(crate) enum WindowType {
     Two,
 }
 
-/// What a re-registration changes.
+/// Part of a process's memory, as it asks to have it registered.
+#[derive(Clone, Copy)]
+pub(crate) struct UserRange {
+    /// Where it starts in the process.
+    pub(crate) address: u64,
+    /// Its length.
+    pub(crate) length: u64,
+    /// The address that work requests give for its first byte.
+    pub(crate) iova: u64,
+}
+
+/// What a re-registration changes, besides the domain.
+#[derive(Clone, Copy)]
 pub(crate) struct Change {
-    /// Other memory, and the address of its first byte.
-    pub(crate) memory: Option<(Umem, u64)>,
-    /// The rights, changed or not. The memory is pinned for writing if they need it.
-    pub(crate) access: Access,
+    /// Other memory.
+    pub(crate) range: Option<UserRange>,
+    /// Other rights.
+    pub(crate) access: Option<Access>,
 }
 
 /// The verbs of regions and windows.
@@ -113,19 +130,28 @@ pub(crate) trait Operations: pd::Operations {
     type Mw: Keyed + Send + Sync;
 
     /// Creates a region in which addresses are DMA addresses.
-    fn dma_mr(&self, pd: &Self::Pd, access: Access) -> Result<Self::Mr>;
+    fn dma_mr(&self, pd: &Self::Pd, access: Access) -> Result<impl PinInit<Self::Mr, Error>>;
 
-    /// Creates a region of a process's memory, whose first byte has address `iova`.
-    fn user_mr(&self, pd: &Self::Pd, memory: Umem, iova: u64, access: Access) -> Result<Self::Mr>;
+    /// Creates a region of a process's memory.
+    fn user_mr(
+        &self,
+        pd: &Self::Pd,
+        user: User<'_, Self>,
+        range: UserRange,
+        access: Access,
+    ) -> Result<impl PinInit<Self::Mr, Error>>;
 
-    /// The rights of a region from [`Self::user_mr`], and whether its memory is pinned for writing.
-    fn user_mr_access(&self, mr: &Self::Mr) -> Result<(Access, bool)>;
-
-    /// Creates the successor of a process's region. The core then destroys `old`.
-    fn rereg_mr(&self, old: &Self::Mr, pd: &Self::Pd, change: Change) -> Result<Self::Mr>;
+    /// Changes such a region, which keeps its key. Called only if re-registration is offered.
+    fn rereg_mr(
+        &self,
+        mr: &Self::Mr,
+        pd: &Self::Pd,
+        user: User<'_, Self>,
+        change: Change,
+    ) -> Result;
 
     /// Creates a region for fast registration. Called only if the memory extensions are offered.
-    fn fast_mr(&self, pd: &Self::Pd, max_pages: u32) -> Result<Self::Mr>;
+    fn fast_mr(&self, pd: &Self::Pd, max_pages: u32) -> Result<impl PinInit<Self::Mr, Error>>;
 
     /// Empties the page list of such a region. Must not sleep.
     fn clear_pages(mr: &Self::Mr);
@@ -147,9 +173,11 @@ pub(super) fn install<D: Operations>(driver: &D, ops: &mut bindings::ib_device_o
     let features = driver.attributes().features;
     ops.get_dma_mr = Some(get_dma::<D>);
     ops.reg_user_mr = Some(register::<D>);
-    ops.rereg_user_mr = Some(reregister::<D>);
     ops.dereg_mr = Some(deregister::<D>);
     ops.fill_res_mr_entry = Some(describe::<D>);
+    if features.reregistration {
+        ops.rereg_user_mr = Some(reregister::<D>);
+    }
     if features.memory_extensions {
         ops.alloc_mr = Some(alloc_fast::<D>);
         ops.map_mr_sg = Some(map::<D>);
@@ -162,24 +190,20 @@ pub(super) fn install<D: Operations>(driver: &D, ops: &mut bindings::ib_device_o
 }
 
 /// Runs the body of a callback that returns a new region. Unlike other objects, we allocate it.
-fn new_region<D: Operations>(
-    iova: u64,
-    length: u64,
-    body: impl FnOnce() -> Result<D::Mr>,
+fn new_region<D: Operations, I: PinInit<D::Mr, Error>>(
+    body: impl FnOnce() -> Result<I>,
 ) -> *mut bindings::ib_mr {
     let create = || {
-        let place = KBox::<Mr<D>>::new_uninit(GFP_KERNEL | __GFP_ZERO)?;
-        let data = body()?;
-        let key = data.key();
-        let raw = KBox::into_raw(place).cast::<bindings::ib_mr>();
-        // SAFETY: The allocation is zeroed, of the right size, and ours until `deregister`. The
-        // initialiser cannot fail. The core sets the device before anything else uses the region.
+        let mut place = KBox::<Mr<D>>::new_uninit(GFP_KERNEL | __GFP_ZERO)?;
+        let (data, raw) = (body()?, place.as_mut_ptr().cast::<bindings::ib_mr>());
+        // SAFETY: The allocation is zeroed, of the right size, and stays until `deregister`. The
+        // core sets the device before anything but the key is used.
         unsafe {
-            Mr::<D>::create(raw, Ok::<_, Error>(data))?;
+            Mr::<D>::create(raw, data)?;
+            let key = Mr::<D>::from_raw(raw).key();
             ((*raw).lkey, (*raw).rkey) = (key, key);
-            ((*raw).iova, (*raw).length) = (iova, length);
         }
-        Ok(raw)
+        Ok(KBox::into_raw(place).cast())
     };
     create().unwrap_or_else(Error::to_ptr)
 }
@@ -193,7 +217,7 @@ unsafe extern "C" fn get_dma<D: Operations>(
 ) -> *mut bindings::ib_mr {
     // SAFETY: The caller holds the domain for the call.
     let pd = unsafe { Pd::<D>::from_raw(pd) };
-    new_region::<D>(0, 0, || pd.driver().dma_mr(pd, Access::from_raw(access)))
+    new_region::<D, _>(|| pd.driver().dma_mr(pd, Access::from_raw(access)))
 }
 
 /// # Safety
@@ -208,13 +232,17 @@ unsafe extern "C" fn register<D: Operations>(
     dma_handle: *mut bindings::ib_dmah,
     udata: *mut bindings::ib_udata,
 ) -> *mut bindings::ib_mr {
-    new_region::<D>(iova, length, || {
+    new_region::<D, _>(|| {
         // SAFETY: The caller holds the domain for the call, and `udata` is that of this call.
         let (pd, user) = unsafe { (Pd::<D>::from_raw(pd), User::<D>::from_raw(udata)?) };
         let user = user.filter(|_| dma_handle.is_null()).ok_or(EOPNOTSUPP)?;
-        let access = Access::from_raw(access);
-        let memory = user.pin(start, length, access)?;
-        pd.driver().user_mr(pd, memory, iova, access)
+        let range = UserRange {
+            address: start,
+            length,
+            iova,
+        };
+        pd.driver()
+            .user_mr(pd, user, range, Access::from_raw(access))
     })
 }
 
@@ -222,7 +250,7 @@ unsafe extern "C" fn register<D: Operations>(
 ///
 /// Only the core may call this, through the table that [`install`] filled.
 unsafe extern "C" fn reregister<D: Operations>(
-    old: *mut bindings::ib_mr,
+    mr: *mut bindings::ib_mr,
     flags: c_int,
     start: u64,
     length: u64,
@@ -231,30 +259,28 @@ unsafe extern "C" fn reregister<D: Operations>(
     pd: *mut bindings::ib_pd,
     udata: *mut bindings::ib_udata,
 ) -> *mut bindings::ib_mr {
-    // SAFETY: The core holds the region and the domain for the call.
-    let (old, pd) = unsafe { (Mr::<D>::from_raw(old), Pd::<D>::from_raw(pd)) };
     let changes = |flag| flags as u32 & flag != 0;
-    let moves = changes(bindings::IB_MR_REREG_TRANS);
-    let (iova, length) = match moves {
-        true => (iova, length),
-        false => (old.mapping().iova, old.mapping().length),
+    let change = Change {
+        range: changes(bindings::IB_MR_REREG_TRANS).then_some(UserRange {
+            address: start,
+            length,
+            iova,
+        }),
+        access: changes(bindings::IB_MR_REREG_ACCESS).then_some(Access::from_raw(access)),
     };
-    new_region::<D>(iova, length, || {
-        // SAFETY: `udata` is that of this call.
-        let user = unsafe { User::<D>::from_raw(udata) }?.ok_or(EOPNOTSUPP)?;
-        let (old_access, writable) = pd.driver().user_mr_access(old)?;
-        let access = match changes(bindings::IB_MR_REREG_ACCESS) {
-            true => Access::from_raw(access),
-            false => old_access,
-        };
-        // SAFETY: The function only tests bits.
-        if !moves && !writable && unsafe { bindings::ib_access_writable(access.0 as c_int) } {
-            return Err(EACCES);
-        }
-        let memory = moves.then(|| user.pin(start, length, access)).transpose()?;
-        let memory = memory.map(|memory| (memory, iova));
-        pd.driver().rereg_mr(old, pd, Change { memory, access })
-    })
+    // SAFETY: The core holds the region and the domain for the call, whose `udata` this is.
+    let (mr, pd, user) = unsafe {
+        (
+            Mr::<D>::from_raw(mr),
+            Pd::<D>::from_raw(pd),
+            User::<D>::from_raw(udata),
+        )
+    };
+    let result = user.and_then(|user| {
+        pd.driver()
+            .rereg_mr(mr, pd, user.ok_or(EOPNOTSUPP)?, change)
+    });
+    result.map_or_else(Error::to_ptr, |()| ptr::null_mut())
 }
 
 /// # Safety
@@ -301,7 +327,7 @@ unsafe extern "C" fn alloc_fast<D: Operations>(
     // SAFETY: The caller holds the domain for the call.
     let pd = unsafe { Pd::<D>::from_raw(pd) };
     let limit = pd.driver().attributes().max_fast_reg_page_list_len;
-    new_region::<D>(0, 0, || match kind {
+    new_region::<D, _>(|| match kind {
         bindings::IB_MR_TYPE_MEM_REG if max_pages <= limit => pd.driver().fast_mr(pd, max_pages),
         _ => Err(EINVAL),
     })

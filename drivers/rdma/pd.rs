@@ -13,6 +13,14 @@ use kernel::prelude::*;
 /// A protection domain. It outlives every object that is created in it.
 pub(crate) type Pd<D> = Object<D, bindings::ib_pd, <D as Operations>::Pd>;
 
+impl<D: Operations> Pd<D> {
+    /// The key under which a kernel consumer's domain reaches all DMA addresses.
+    pub(crate) fn local_dma_lkey(&self) -> u32 {
+        // SAFETY: The domain is live, and the core sets the key before it hands the domain out.
+        unsafe { (*self.as_raw()).local_dma_lkey }
+    }
+}
+
 /// An XRC domain. It outlives every object that is created in it.
 pub(crate) type Xrcd<D> = Object<D, bindings::ib_xrcd, <D as Operations>::Xrcd>;
 

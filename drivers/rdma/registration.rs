@@ -6,11 +6,12 @@ use super::{
     device::{Device, State},
     event::DeviceEvents,
     mad::Agents,
+    object::status,
     provider::{self, Provider},
 };
 use crate::bindings;
 use core::{marker::PhantomData, ptr::NonNull};
-use kernel::{device, error::to_result, prelude::*};
+use kernel::{device, error::to_result, prelude::*, str::CString, sync::SetOnce};
 
 /// An `ib_device` that the core does not show to anyone.
 ///
@@ -63,6 +64,7 @@ impl<D> Drop for Allocation<D> {
 /// `device` has its state, and is registered.
 pub(crate) struct Registration<D: Provider> {
     device: Allocation<D>,
+    number: u32,
 }
 
 // SAFETY: Any thread may unregister a device, and `D` is `Send`.
@@ -73,28 +75,24 @@ unsafe impl<D: Provider> Sync for Registration<D> {}
 impl<D: Provider> Registration<D> {
     /// Registers a device. Clients start to use it before this returns.
     ///
-    /// A `%d` in `name` becomes the lowest free number; a name that is taken gives `ENFILE`.
+    /// Its name is `stem` and the first number from `number` on that makes a free name.
     pub(crate) fn new<I: PinInit<D, Error>>(
         module: &'static ThisModule,
-        name: &CStr,
+        stem: &str,
+        mut number: u32,
         driver: impl FnOnce(DeviceEvents) -> I,
     ) -> Result<Self> {
         // The core uses the name as a format.
-        let mut conversions = name.to_bytes().split(|&byte| byte == b'%').skip(1);
-        if conversions
-            .next()
-            .is_some_and(|rest| !rest.starts_with(b"d"))
-            || conversions.count() > 0
-        {
+        if stem.contains('%') {
             return Err(EINVAL);
         }
-
         let events = DeviceEvents::new()?;
         let driver = driver(events.clone());
         let state = try_pin_init!(State::<D> {
             driver <- driver,
             agents <- Agents::new(),
             events,
+            files: SetOnce::new(),
         });
         let device = Allocation::new(KBox::pin_init(state, GFP_KERNEL)?)?;
         let raw = device.raw.as_ptr();
@@ -106,15 +104,17 @@ impl<D: Provider> Registration<D> {
         ops.owner = module.as_ptr();
         ops.enable_driver = Some(enable::<D>);
         provider::install(&state.driver, &mut ops);
+        state.files.populate(state.driver.files()?);
+        state.files.as_ref().ok_or(EINVAL)?.install(&mut ops);
 
         let parent: &device::Device = state.driver.parent().as_ref();
         // `device::Device` is a transparent wrapper of `struct device`.
         let parent = core::ptr::from_ref(parent)
             .cast::<bindings::device>()
             .cast_mut();
-        // SAFETY: Nobody else knows the device yet. The table suits its layout, and is copied. The
-        // parent stays bound for as long as the registration lives.
-        let result = to_result(unsafe {
+        // SAFETY: Nobody else knows the device yet. The table suits its layout, and is copied; the
+        // groups that it names are in the state.
+        unsafe {
             (*raw).node_type = bindings::RDMA_NODE_IB_CA as u8;
             (*raw).node_guid = attributes.node_guid.to_be();
             (*raw).node_desc = state.driver.description();
@@ -123,8 +123,22 @@ impl<D: Provider> Registration<D> {
             (*raw).local_dma_lkey = attributes.local_dma_lkey.unwrap_or(0);
             (*bindings::ib_device_dev(raw)).parent = parent;
             bindings::ib_set_device_ops(raw, &*ops);
-            bindings::ib_register_device(raw, name.as_char_ptr(), parent)
-        });
+        }
+        let result = loop {
+            let name = CString::try_from_fmt(fmt!("{stem}{number}"))?;
+            // SAFETY: The device is complete and has never been registered. The parent stays bound
+            // while the driver's data lives.
+            match to_result(unsafe {
+                bindings::ib_register_device(raw, name.as_char_ptr(), parent)
+            }) {
+                // SAFETY: The device is ours. The core names it first, and does nothing more if the
+                // name is taken.
+                Err(ENFILE) if unsafe { (*raw).name[0] } == 0 => {
+                    number = number.checked_add(1).ok_or(ENFILE)?;
+                }
+                result => break result,
+            }
+        };
         if let Err(error) = result {
             state.events.disconnect();
             // SAFETY: `ib_wq` lives as long as the core. It may hold events that point at the device.
@@ -133,10 +147,15 @@ impl<D: Provider> Registration<D> {
         }
 
         // INVARIANT: Registered above.
-        let this = Self { device };
+        let this = Self { device, number };
         // SAFETY: The device is registered, and `drop` closes the agents before it unregisters.
         unsafe { state.agents.open(raw, attributes.ports) }?;
         Ok(this)
+    }
+
+    /// The number in the name that the device was given.
+    pub(crate) fn number(&self) -> u32 {
+        self.number
     }
 }
 
@@ -158,8 +177,11 @@ impl<D: Provider> Drop for Registration<D> {
 ///
 /// Only the core may call this, from `ib_register_device`.
 unsafe extern "C" fn enable<D: Provider>(raw: *mut bindings::ib_device) -> c_int {
-    // SAFETY: The device is ours and its caches are set up. If registration still fails, `new`
-    // disconnects and flushes before the device is freed.
-    unsafe { State::<D>::of(raw).events.connect(raw) };
-    0
+    // SAFETY: The device is ours.
+    let state = unsafe { State::<D>::of(raw) };
+    // SAFETY: Its caches are set up. If registration still fails, `new` disconnects and flushes
+    // before the device is freed.
+    unsafe { state.events.connect(raw) };
+    // SAFETY: The device has its directory, which goes before the state does.
+    status(|| unsafe { state.files.as_ref().ok_or(EINVAL)?.create(raw) })
 }

@@ -9,6 +9,7 @@ pub(crate) mod trace;
 
 pub(crate) mod completion;
 pub(crate) mod dma;
+pub(crate) mod dma_pool;
 pub(crate) mod irq;
 pub(crate) mod machine;
 pub(crate) mod mmio;
