@@ -2,9 +2,11 @@
 
 //! What the administrator asks for, and what sysfs shows of the outcome.
 
+mod attributes;
 mod parameters;
 mod report;
 
+pub(crate) use attributes::card_groups;
 pub(crate) use report::Reports;
 
 use crate::plan::{Bytes, Capabilities, Family, Host, Log2, Origin, Profile, Refusal, Setting};

@@ -110,6 +110,13 @@ impl Report {
             )
         })?;
 
+        self.add(&mut card, "layout_bytes", |facts, page| {
+            line_or_blank(
+                page,
+                facts.profile.as_ref().map(|profile| profile.layout.bytes()),
+            )
+        })?;
+
         let mut limits = Group::named("limits")?;
         for (index, (name, _)) in Resources::default().fields().into_iter().enumerate() {
             self.add(&mut limits, name, move |facts, page| {
@@ -133,6 +140,9 @@ impl Report {
             })?,
             self.for_each_setting("decided_by", |facts, setting| {
                 Some(facts.profile.as_ref()?.grant(setting)?.decided_by.name())
+            })?,
+            self.for_each_setting("usable", |facts, setting| {
+                facts.profile.as_ref()?.usable(setting)
             })?,
             self.for_each_setting("table_bytes", |facts, setting| {
                 facts.profile.as_ref()?.table_bytes(setting)
