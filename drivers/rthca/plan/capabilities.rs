@@ -340,7 +340,7 @@ impl Resources {
         // The driver cannot work without a command, an asynchronous and a completion queue.
         within(
             "the number of EQs",
-            self.eqs.max,
+            Log2::floor(self.eqs.max).value(),
             self.eqs.reserved + 3,
             MAX_RESERVED,
         )?;

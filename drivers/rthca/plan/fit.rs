@@ -116,11 +116,15 @@ impl Inputs<'_> {
         let mut ceilings = Ceilings::EMPTY;
         let mut grants = self.grant(&ceilings)?;
         while !self.fits(&grants) {
-            let Some((setting, value)) = self.next_to_shrink(&ceilings, &grants) else {
-                return Err(Refusal::Overflow(self.overflow(ceilings, &grants)));
-            };
-            ceilings.set(setting, value);
+            let next = self.next_to_shrink(&ceilings, &grants);
+            match next {
+                Some((setting, value)) => ceilings.set(setting, value),
+                None => ceilings = self.lowest_ceilings(),
+            }
             grants = self.grant(&ceilings)?;
+            if next.is_none() && !self.fits(&grants) {
+                return Err(Refusal::Overflow(self.overflow(&grants)));
+            }
         }
         // The last halving may have freed enough to undo earlier, smaller ones.
         for setting in Setting::ALL {
@@ -184,14 +188,14 @@ impl Inputs<'_> {
             .any(|kind| kind.sized_by().1 == Some(setting))
     }
 
-    fn overflow(&self, ceilings: Ceilings, grants: &Grants) -> Overflow {
+    fn overflow(&self, grants: &Grants) -> Overflow {
         let layout = Layout::pack(self, grants);
         let biggest = Setting::ALL
             .into_iter()
             .filter(|&setting| self.request.value(setting) != Value::Auto)
             .filter(|&setting| layout.bytes_sized_by(setting) != 0)
             .max_by_key(|&setting| (layout.bytes_sized_by(setting), !self.sizes_entries(setting)))
-            .map(|setting| (setting, self.largest_that_fits(ceilings, setting, grants)));
+            .map(|setting| (setting, self.largest_that_fits(setting, grants)));
         let mut tables = [None; TableKind::COUNT];
         for (slot, (kind, table)) in tables.iter_mut().zip(layout.iter()) {
             *slot = Some((kind, Log2::floor(table.bytes)));
@@ -205,18 +209,19 @@ impl Inputs<'_> {
         }
     }
 
-    fn largest_that_fits(
-        &self,
-        mut ceilings: Ceilings,
-        setting: Setting,
-        now: &Grants,
-    ) -> Option<u32> {
-        // An automatic value's least may fall with `setting`, so hold each to nothing at all.
-        for other in Setting::ALL {
-            if self.request.value(other) == Value::Auto {
-                ceilings.set(other, 0);
+    /// Holds every automatic value to its least.
+    fn lowest_ceilings(&self) -> Ceilings {
+        let mut ceilings = Ceilings::EMPTY;
+        for setting in Setting::ALL {
+            if setting.attribute().is_some() && self.request.value(setting) == Value::Auto {
+                ceilings.set(setting, 0);
             }
         }
+        ceilings
+    }
+
+    fn largest_that_fits(&self, setting: Setting, now: &Grants) -> Option<u32> {
+        let ceilings = self.lowest_ceilings();
         let mut smaller = (0..now.get(setting)?.value).rev();
         let grants = smaller.find_map(|value| self.fitting_with(ceilings, setting, value))?;
         Some(grants.get(setting)?.value)

@@ -13,12 +13,15 @@ pub mod family;
 mod fit;
 mod grant;
 mod layout;
+mod models;
 mod numbers;
 mod profile;
 mod ranges;
 mod request;
 mod setting;
 pub mod sizing;
+#[cfg(test)]
+mod tests;
 mod units;
 
 pub use capabilities::{
@@ -28,6 +31,7 @@ pub use family::Family;
 pub use fit::{Overflow, Refusal};
 pub use grant::{Adjustment, Grant, Host, Limit};
 pub use layout::{CmptKind, Layout, Table, TableKind};
+pub use models::Model;
 pub use numbers::{NumberPool, Span};
 pub use profile::Profile;
 pub use ranges::{Extent, ExtentStorage, RangeAllocator, RangeError};
