@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The linters, and the tests that need no guest."""
+"""The linters, and the tests that run on the host."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from . import CHECKOUT
 from .job import Job
-from .tally import of_cargo
+from .tally import of_cargo, of_unittest
 
 GENERATED = {".git", "build", "target"}
 SHELL_LINE = re.compile(rb"#!.*\b(ba)?sh\b")
@@ -37,8 +37,10 @@ def jobs() -> list[Job]:
     python = _sources(".py", PYTHON_LINE)
     typed = [path for path in python if not path.startswith("tests/")]
     cargo = ["--workspace", "--locked"]
+    unittest = ["python3", "-B", "-m", "unittest", "discover", "--verbose"]
     return [
         Job("host/cargo", ["cargo", "test", *cargo, "--no-fail-fast"], of_cargo),
+        Job("host/scripts", [*unittest, "--start-directory=tests/scripts"], of_unittest),
         Job("lint/clippy", ["cargo", "clippy", *cargo, "--all-targets", "--", "-Dwarnings"]),
         Job("lint/clippy-module", ["make", "check", "CLIPPY=1", "KRUSTFLAGS=-Dwarnings"]),
         Job("lint/rustfmt", ["rustfmt", "--check", *_sources(".rs")]),

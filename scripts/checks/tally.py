@@ -19,6 +19,7 @@ Tally = Counter[Outcome]
 
 KTAP_RESULT = re.compile(r"(?P<nesting>[# ]*)(?P<failed>not )?ok \d+\b.*")
 CARGO_RESULT = re.compile(r"^test result: \w+\. (\d+) passed; (\d+) failed; (\d+) ignored", re.M)
+UNITTEST_RESULT = re.compile(r" \.\.\. (ok|FAIL|ERROR)$", re.M)
 
 
 def _outcome(result: re.Match[str]) -> Outcome:
@@ -49,6 +50,12 @@ def of_cargo(output: str) -> Tally:
         outcomes = (Outcome.PASSED, Outcome.FAILED, Outcome.SKIPPED)
         tally += Tally(dict(zip(outcomes, map(int, counts), strict=True)))
     return tally
+
+
+def of_unittest(output: str) -> Tally:
+    """Count the lines of `python3 -m unittest --verbose`."""
+    results = UNITTEST_RESULT.findall(output)
+    return Tally(Outcome.PASSED if result == "ok" else Outcome.FAILED for result in results)
 
 
 def of_step(_output: str) -> Tally:

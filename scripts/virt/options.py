@@ -156,7 +156,7 @@ def _parser() -> argparse.ArgumentParser:
         type=_positive,
         default=900,
         metavar="SECONDS",
-        help="how long the boot, and then COMMAND, may take (default: 900)",
+        help="how long COMMAND may take (default: 900)",
     )
     add("--no-build", action="store_true", help="use what was built last")
     add("--build-only", action="store_true", help="build, and boot nothing")

@@ -22,6 +22,7 @@ from .options import Options
 
 # After the first sign of trouble: time for the rest of the report, and for the test to name itself.
 GRACE_SECONDS = 10
+BOOT_SECONDS = 400
 DIAGNOSIS_SECONDS = 30
 INPUT_CHUNK = 32 << 10
 
@@ -130,24 +131,24 @@ class Session:
         raise RunError(failure.result())
 
     async def _work(self) -> int:
-        await self._in_time("the boot", self._bring_up())
+        await self._in_time("the boot", BOOT_SECONDS, self._bring_up())
         if self._options.command:
-            status = await self._in_time("the command", self._run_command())
+            status = await self._in_time("the command", self._options.timeout, self._run_command())
         else:
             size = shutil.get_terminal_size()
             shell = ["console-shell", os.environ.get("TERM", "vt100"), *map(str, size)]
             status = await self._guests[0].run(shell, _print)[1]
         return status
 
-    async def _in_time[T](self, what: str, work: Awaitable[T]) -> T:
+    async def _in_time[T](self, what: str, seconds: int, work: Awaitable[T]) -> T:
         try:
-            return await asyncio.wait_for(work, self._options.timeout)
+            return await asyncio.wait_for(work, seconds)
         except TimeoutError:
             booted = (guest for guest in self._guests if guest.link.booted.is_set())
             for guest in booted:
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(guest.run(SHOW_HANG, _print)[1], DIAGNOSIS_SECONDS)
-            raise RunError(f"{what} took more than {self._options.timeout} s") from None
+            raise RunError(f"{what} took more than {seconds} s") from None
 
     async def _bring_up(self) -> None:
         async def step(guest: Guest, command: list[str]) -> None:
