@@ -38,6 +38,5 @@ mod registration;
 mod udata;
 
 pub(crate) use device::{Abi, Driver, NodeDescription};
-pub(crate) use provider::Provider;
 pub(crate) use registration::Registration;
 pub(crate) use udata::{Udata, User};

@@ -23,8 +23,12 @@ provider! {
     ah,
     context,
     counters,
+    cq,
     mad,
     mr,
+    multicast,
     pd,
     port,
+    qp,
+    srq,
 }

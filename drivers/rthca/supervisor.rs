@@ -10,6 +10,7 @@ use crate::{
         pci::Function,
         worker::{Alarm, Job, Worker},
     },
+    verbs::{self, Retained},
 };
 use kernel::{
     new_mutex,
@@ -21,6 +22,11 @@ use kernel::{
 /// How often a restart is tried before the card is left stopped.
 const RESTART_ATTEMPTS: u32 = 3;
 const RESTART_INTERVAL: Delta = Delta::from_secs(5);
+
+/// All that a family must supply.
+pub(crate) trait Family: card::Family + verbs::queues::Family {}
+
+impl<F: card::Family + verbs::queues::Family> Family for F {}
 
 /// A card that is registered with the RDMA core.
 struct Running {
@@ -46,14 +52,15 @@ struct Shared {
     function: Function,
     model: Model,
     settings: Arc<Settings>,
+    retained: Arc<Retained>,
     alarm: Arc<Alarm>,
 }
 
-fn start<F: card::Family>(shared: &Shared) -> Result<Running> {
+fn start<F: Family>(shared: &Shared) -> Result<Running> {
     let on_death = shared.alarm.clone();
     let card = Card::start::<F>(&shared.function, shared.model, &shared.settings, on_death)?;
     let health = card.commands.health().clone();
-    let registration = card;
+    let registration = verbs::register::<F>(card, shared.retained.clone())?;
     Ok(Running {
         _registration: KBox::new(registration, GFP_KERNEL)?,
         health,
@@ -68,7 +75,7 @@ pub(crate) struct Supervisor {
 
 impl Supervisor {
     /// Reads the card's settings, and starts it.
-    pub(crate) fn new<F: card::Family>(function: Function, model: Model) -> Result<Self> {
+    pub(crate) fn new<F: Family>(function: Function, model: Model) -> Result<Self> {
         let shared = Arc::pin_init(
             try_pin_init!(Shared {
                 state <- new_mutex!(State::Stopped),
@@ -76,6 +83,7 @@ impl Supervisor {
                 settings: Arc::new(Settings::read(function.dev(), F::FACTS)?, GFP_KERNEL)?,
                 function,
                 model,
+                retained: Retained::new()?,
                 alarm: Alarm::new()?,
             }),
             GFP_KERNEL,

@@ -9,7 +9,7 @@ mod queue;
 mod register;
 mod reset;
 
-pub(crate) use command::{Answer, Command, Immediate, Input, Order, Query};
+pub(crate) use command::{Answer, Command, Immediate, Input, Order, Output, Query};
 pub(crate) use health::Health;
 pub(crate) use pages::{map_pages, Area};
 pub(crate) use queue::{Closing, Commands};

@@ -131,7 +131,9 @@ impl<F: Family> rdma::ah::Operations for Device<F> {
     type Ah = Ah<F>;
 
     fn create_ah(&self, request: &Request<'_, Self>) -> impl PinInit<Ah<F>, Error> {
-        let Request { pd, path, flags, .. } = *request;
+        let Request {
+            pd, path, flags, ..
+        } = *request;
         self.check_path(&path)?;
         let vector = self.address_vector(pd, &path);
         let (segment, place) =

@@ -5,7 +5,7 @@
 use super::{
     multicast::{self, Groups},
     ports::{attribute, Agent, NodeInfo},
-    Context, Family, Placement, Ports, Retained,
+    queues, Context, Family, Placement, Ports, Retained,
 };
 use crate::{
     card::Card,
@@ -16,7 +16,7 @@ use crate::{
         counters::CounterName,
         event::DeviceEvents,
         sysfs::Files,
-        Abi, NodeDescription, Provider, Registration, Udata,
+        Abi, NodeDescription, Registration, Udata,
     },
 };
 use kernel::{
@@ -33,6 +33,7 @@ pub(crate) struct Device<F: Family> {
     pub(crate) card: Arc<Card>,
     pub(crate) ports: Arc<Ports<F>>,
     pub(crate) attributes: Attributes,
+    pub(super) queues: queues::Shared,
     pub(super) placement: F::Placement,
     pub(super) groups: Arc<Mutex<Groups>>,
     #[pin]
@@ -40,25 +41,31 @@ pub(crate) struct Device<F: Family> {
 }
 
 /// Shows a card to the RDMA core, until the result is dropped.
-pub(crate) fn register<F: Family>(
+pub(crate) fn register<F: queues::Family>(
     card: Arc<Card>,
     retained: Arc<Retained>,
-) -> Result<impl Send + Sync + 'static>
-where
-    Device<F>: Provider,
-{
+) -> Result<impl Send + Sync + 'static> {
     let module = kernel::module::this_module::<crate::LocalModule>();
     let device = |events| Device::<F>::new(card.clone(), retained.clone(), events);
-    let registration = Registration::new(module, F::NAME, retained.number(), device)
-        .inspect_err(|error| dev_err!(card.dev(), "cannot register the RDMA device: {error:?}\n"))?;
+    let registration =
+        Registration::new(module, F::NAME, retained.number(), device).inspect_err(|error| {
+            dev_err!(card.dev(), "cannot register the RDMA device: {error:?}\n")
+        })?;
     retained.set_number(registration.number());
     Ok(registration)
 }
 
-impl<F: Family> Device<F> {
-    fn new(card: Arc<Card>, retained: Arc<Retained>, events: DeviceEvents) -> impl PinInit<Self, Error> {
+impl<F: queues::Family> Device<F> {
+    fn new(
+        card: Arc<Card>,
+        retained: Arc<Retained>,
+        events: DeviceEvents,
+    ) -> impl PinInit<Self, Error> {
         pin_init::pin_init_scope(move || {
-            let agent = Agent { card: &card, port: 1 };
+            let agent = Agent {
+                card: &card,
+                port: 1,
+            };
             let description: NodeDescription = agent.get(attribute::NODE_DESCRIPTION, 0)?;
             let mut attributes = attributes(&card, agent.get(attribute::NODE_INFO, 0)?);
             F::complete_attributes(&card, &mut attributes)?;
@@ -66,6 +73,7 @@ impl<F: Family> Device<F> {
             let groups = Groups::new(&card, F::COUNTS_MEMBERS)?;
             Ok(try_pin_init!(Self {
                 _events: card.events.listen_to_card(ports.clone())?,
+                queues: queues::Shared::new::<F>(&card)?,
                 placement: F::Placement::new(&card)?,
                 groups: Arc::pin_init(new_mutex!(groups), GFP_KERNEL)?,
                 description <- new_mutex!(description),

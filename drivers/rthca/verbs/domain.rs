@@ -5,10 +5,15 @@
 //! libmthca names domains and regions by number when it creates a queue. A context therefore knows
 //! its domains, and a domain its regions, so that a number from another process is refused.
 
-use super::{Device, Family};
+use super::{queues::RecordPages, Device, Family};
 use crate::{
+    hw::common::pci::UAR_BAR,
     memory::{Slot, Uar},
-    rdma::{self, context::{DevicePage, PageAccess}, Udata, User},
+    rdma::{
+        self,
+        context::{DevicePage, PageAccess},
+        Udata, User,
+    },
 };
 use core::ops::Deref;
 use kernel::{
@@ -22,14 +27,13 @@ use kernel::{
     },
 };
 
-const UAR_BAR: u32 = 2;
-
 type Domains = Mutex<RBTree<u32, Arc<Domain>>>;
 
 /// What one open file of a process has of the card.
 pub(crate) struct Context {
     uar: Uar,
     domains: Arc<Domains>,
+    pub(crate) record_pages: RecordPages,
 }
 
 impl Context {
@@ -58,6 +62,7 @@ impl<F: Family> rdma::context::Operations for Device<F> {
         let context = Context {
             uar: self.card.memory.allocate_uar()?,
             domains: Arc::pin_init(new_mutex!(RBTree::new()), GFP_KERNEL)?,
+            record_pages: RecordPages::new()?,
         };
         F::describe_card(&self.card, udata)?;
         Ok::<_, Error>(context)
@@ -120,7 +125,9 @@ pub(crate) struct Pd {
 impl Pd {
     pub(super) fn list_key(&self, key: u32) -> Result<ListedKey> {
         let domain = self.domain.clone();
-        self.keys.lock().try_create_and_insert(key, (), GFP_KERNEL)?;
+        self.keys
+            .lock()
+            .try_create_and_insert(key, (), GFP_KERNEL)?;
         Ok(ListedKey { domain, key })
     }
 }
@@ -178,7 +185,9 @@ impl<F: Family> rdma::pd::Operations for Device<F> {
             if F::RINGS_ARE_REGIONS {
                 let domains = &user.context.domains;
                 let (number, domain) = (pd.number(), pd.domain.clone());
-                domains.lock().try_create_and_insert(number, domain, GFP_KERNEL)?;
+                domains
+                    .lock()
+                    .try_create_and_insert(number, domain, GFP_KERNEL)?;
                 pd.listed_in = Some(domains.clone());
             }
         }

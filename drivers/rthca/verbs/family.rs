@@ -6,7 +6,10 @@ use super::{address::Placement, Context};
 use crate::{
     card::Card,
     hw::common::AddressVector,
-    rdma::{attributes::Attributes, context::DevicePage, counters::CounterName, Abi, NodeDescription, Udata},
+    rdma::{
+        attributes::Attributes, context::DevicePage, counters::CounterName, Abi, NodeDescription,
+        Udata,
+    },
 };
 use kernel::prelude::*;
 

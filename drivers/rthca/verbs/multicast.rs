@@ -5,7 +5,7 @@
 //! The card has a hash table of groups, with chains into an overflow area. We keep a copy of it, so
 //! that the card's is only ever written, and a known group's hash is not asked for again.
 
-use super::{Device, Family};
+use super::{queues::Family, Device};
 use crate::{
     card::Card,
     firmware::{Command, Immediate, Input},
@@ -82,11 +82,22 @@ impl Encoder {
     /// The command that makes the card's entry for `position` in a chain equal ours. An empty
     /// chain gives a free entry.
     fn write(&mut self, chain: &Chain, position: usize) -> WriteEntry<'_> {
-        let slot_of = |position: usize| chain.groups.get(position)?.overflow.as_ref().map(Slot::index);
+        let slot_of = |position: usize| {
+            chain
+                .groups
+                .get(position)?
+                .overflow
+                .as_ref()
+                .map(Slot::index)
+        };
         self.entry.fill(0);
         let parts = self.entry.split_at_mut_checked(MulticastGroup::SIZE);
         if let Some((group, (header, list))) = chain.groups.get(position).zip(parts) {
-            let count = if self.counts_members { group.members.len() } else { 0 };
+            let count = if self.counts_members {
+                group.members.len()
+            } else {
+                0
+            };
             let fields = MulticastGroup::new()
                 .with_gid(group.gid)
                 .with_next_index(slot_of(position.wrapping_add(1)).unwrap_or(0))
@@ -128,7 +139,10 @@ impl Groups {
             hashes: RBTree::new(),
             chains: RBTree::new(),
             hash_size: card.profile.multicast_buckets.count(),
-            encoder: Encoder { entry, counts_members },
+            encoder: Encoder {
+                entry,
+                counts_members,
+            },
         })
     }
 
@@ -138,17 +152,27 @@ impl Groups {
     }
 
     fn attach(&mut self, card: &Card, gid: &Gid, word: MulticastMember) -> Result {
-        let member = Member { word, attachments: 1 };
+        let member = Member {
+            word,
+            attachments: 1,
+        };
         let Some((chain, position)) = locate(&self.hashes, &mut self.chains, gid) else {
             return self.create(card, gid, member);
         };
         let members = &mut chain.groups.get_mut(position).ok_or(EINVAL)?.members;
-        if let Some(known) = members.iter_mut().find(|known| known.word.qpn() == word.qpn()) {
+        if let Some(known) = members
+            .iter_mut()
+            .find(|known| known.word.qpn() == word.qpn())
+        {
             known.attachments = known.attachments.checked_add(1).ok_or(EOVERFLOW)?;
             return Ok(());
         }
         if members.len() >= members_per_group(card) {
-            dev_warn_limited!(card.dev(), "a multicast group is full with {} QPs\n", members.len());
+            dev_warn_limited!(
+                card.dev(),
+                "a multicast group is full with {} QPs\n",
+                members.len()
+            );
             return Err(ENOMEM);
         }
         members.push(member, GFP_KERNEL)?;
@@ -163,11 +187,19 @@ impl Groups {
         let hash = u32::from(card.commands.run(Hash(gid))?.0 as u16);
         if hash >= self.hash_size {
             let size = self.hash_size;
-            dev_warn_limited!(card.dev(), "MGID_HASH gave {}, in a table of {}\n", hash, size);
+            dev_warn_limited!(
+                card.dev(),
+                "MGID_HASH gave {}, in a table of {}\n",
+                hash,
+                size
+            );
             return Err(EIO);
         }
         if self.chains.get(&hash).is_none() {
-            let chain = Chain { hash, groups: KVec::new() };
+            let chain = Chain {
+                hash,
+                groups: KVec::new(),
+            };
             self.chains.try_create_and_insert(hash, chain, GFP_KERNEL)?;
         }
         let result = self.append(card, hash, gid, member);
@@ -183,13 +215,17 @@ impl Groups {
         let position = chain.groups.len();
         let mut group = Group {
             gid: *gid,
-            overflow: (position > 0).then(|| card.memory.multicast.allocate()).transpose()?,
+            overflow: (position > 0)
+                .then(|| card.memory.multicast.allocate())
+                .transpose()?,
             members: KVec::new(),
         };
         group.members.push(member, GFP_KERNEL)?;
         chain.groups.push(group, GFP_KERNEL)?;
         // The entry is complete before its predecessor points at it.
-        let mut changed = [Some(position), position.checked_sub(1)].into_iter().flatten();
+        let mut changed = [Some(position), position.checked_sub(1)]
+            .into_iter()
+            .flatten();
         let result = changed.try_for_each(|at| card.commands.run(self.encoder.write(chain, at)));
         if result.is_err() {
             chain.groups.pop();
@@ -200,7 +236,11 @@ impl Groups {
     /// Drops the records of a group that has left its chain.
     fn forget(&mut self, hash: u32, gid: &Gid) {
         self.hashes.remove(gid);
-        if self.chains.get(&hash).is_some_and(|chain| chain.groups.is_empty()) {
+        if self
+            .chains
+            .get(&hash)
+            .is_some_and(|chain| chain.groups.is_empty())
+        {
             self.chains.remove(&hash);
         }
     }
@@ -210,7 +250,9 @@ impl Groups {
         let (chain, position) = locate(&self.hashes, &mut self.chains, gid).ok_or(EINVAL)?;
         let members = &mut chain.groups.get_mut(position).ok_or(EINVAL)?.members;
         let mut listed = members.iter_mut().enumerate();
-        let (index, member) = listed.find(|(_, member)| member.word.qpn() == qpn).ok_or(EINVAL)?;
+        let (index, member) = listed
+            .find(|(_, member)| member.word.qpn() == qpn)
+            .ok_or(EINVAL)?;
         member.attachments = member.attachments.saturating_sub(1);
         if member.attachments > 0 {
             return Ok(());
@@ -227,7 +269,8 @@ impl Groups {
         if let (0, Some(head)) = (position, chain.groups.first_mut()) {
             freed = head.overflow.take();
         }
-        card.commands.release(self.encoder.write(chain, position.saturating_sub(1)));
+        card.commands
+            .release(self.encoder.write(chain, position.saturating_sub(1)));
         drop(freed);
         let hash = chain.hash;
         self.forget(hash, gid);
@@ -246,19 +289,7 @@ fn locate<'a>(
     Some((chain, position))
 }
 
-/// What a group needs to know of a QP.
-pub(crate) trait Joins {
-    /// The number that the card knows it by.
-    fn number(&self) -> u32;
-
-    /// Whether it must not receive its own packets.
-    fn blocks_multicast_loopback(&self) -> bool;
-}
-
-impl<F: Family> rdma::multicast::Operations for Device<F>
-where
-    Self: rdma::qp::Operations<Qp: Joins>,
-{
+impl<F: Family> rdma::multicast::Operations for Device<F> {
     fn attach(&self, qp: &Self::Qp, group: &Gid) -> Result {
         let member = MulticastMember::new()
             .with_qpn(qp.number())

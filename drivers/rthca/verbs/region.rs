@@ -127,12 +127,25 @@ impl<F: Family> Device<F> {
         range: UserRange,
         access: Access,
     ) -> Result<(Pinned, Translation)> {
-        range.iova.checked_add(range.length.saturating_sub(1)).ok_or(EINVAL)?;
+        range
+            .iova
+            .checked_add(range.length.saturating_sub(1))
+            .ok_or(EINVAL)?;
         let mut memory = user.pin(range.address, range.length, access)?;
         let sizes = self.attributes.page_size_cap & !(PAGE_SIZE as u64 - 1);
         let blocks = memory.blocks(sizes, range.iova)?;
-        let translation = self.card.memory.translate(blocks.len().try_into()?, blocks.shift(), blocks)?;
-        Ok((Pinned { memory, range, access }, translation))
+        let translation =
+            self.card
+                .memory
+                .translate(blocks.len().try_into()?, blocks.shift(), blocks)?;
+        Ok((
+            Pinned {
+                memory,
+                range,
+                access,
+            },
+            translation,
+        ))
     }
 }
 
@@ -181,7 +194,10 @@ impl<F: Family> rdma::mr::Operations for Device<F> {
             let pinned = registered.pinned.as_ref().ok_or(EINVAL)?;
             (pinned.range, pinned.access, pinned.memory.is_writable())
         };
-        let (range, access) = (change.range.unwrap_or(range), change.access.unwrap_or(access));
+        let (range, access) = (
+            change.range.unwrap_or(range),
+            change.access.unwrap_or(access),
+        );
         let pins_again = change.range.is_some() || access.writes() && !writable;
         let (memory, translation) = (pins_again.then(|| self.pin(user, range, access)))
             .transpose()?
@@ -228,7 +244,9 @@ impl<F: Family> rdma::mr::Operations for Device<F> {
         if index >= pages.capacity {
             return Err(ENOMEM);
         }
-        pages.block.write_words(index, 1, iter::once(address | PRESENT))?;
+        pages
+            .block
+            .write_words(index, 1, iter::once(address | PRESENT))?;
         pages.length.store(index.wrapping_add(1), Relaxed);
         Ok(())
     }

@@ -40,11 +40,18 @@ impl Retained {
 
     pub(super) fn policy(&self, port: u8) -> LinkPolicy {
         let policies = self.policies.lock();
-        policies.get(usize::from(port).wrapping_sub(1)).copied().unwrap_or_default()
+        policies
+            .get(usize::from(port).wrapping_sub(1))
+            .copied()
+            .unwrap_or_default()
     }
 
     pub(super) fn set_policy(&self, port: u8, policy: LinkPolicy) {
-        if let Some(place) = self.policies.lock().get_mut(usize::from(port).wrapping_sub(1)) {
+        if let Some(place) = self
+            .policies
+            .lock()
+            .get_mut(usize::from(port).wrapping_sub(1))
+        {
             *place = policy;
         }
     }

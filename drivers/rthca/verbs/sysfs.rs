@@ -23,14 +23,18 @@ impl<F: Family> Device<F> {
     fn stock_files(&self) -> Result<Group<OfDevice>> {
         let mut group = Group::new();
         let revision = F::revision(&self.card, &self.attributes);
-        group.readable("hw_rev", move |(), page| page.line(format_args!("{revision:x}")))?;
+        group.readable("hw_rev", move |(), page| {
+            page.line(format_args!("{revision:x}"))
+        })?;
         let (model, id) = (self.card.model.name, self.card.function.pci().device_id());
         group.readable("hca_type", move |(), page| match model {
             Some(name) => page.line(name),
             None => page.line(format_args!("MT{id}")),
         })?;
         let card = self.card.clone();
-        group.readable("board_id", move |(), page| page.line(fmt!("{}", card.identity.board_id())))?;
+        group.readable("board_id", move |(), page| {
+            page.line(fmt!("{}", card.identity.board_id()))
+        })?;
         Ok(group)
     }
 

@@ -42,7 +42,9 @@ impl<const ENTRY: usize> Table<ENTRY> {
             Some(block) => block,
             place => place.insert(agent.get(self.attribute, number as u32)?),
         };
-        let entry = block.chunks_exact(ENTRY).nth(usize::from(index) % Self::PER_BLOCK);
+        let entry = block
+            .chunks_exact(ENTRY)
+            .nth(usize::from(index) % Self::PER_BLOCK);
         entry.and_then(|entry| entry.try_into().ok()).ok_or(EINVAL)
     }
 
@@ -109,7 +111,10 @@ impl Cache {
 
     pub(super) fn gid(&mut self, agent: Agent<'_>, index: u16) -> Result<Gid> {
         let prefix = self.info.gid_prefix().to_be_bytes();
-        Ok(zerocopy::transmute!([prefix, self.guids.entry(agent, index)?]))
+        Ok(zerocopy::transmute!([
+            prefix,
+            self.guids.entry(agent, index)?
+        ]))
     }
 
     pub(super) fn pkey(&mut self, agent: Agent<'_>, index: u16) -> Result<u16> {

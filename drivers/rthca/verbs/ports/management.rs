@@ -68,12 +68,16 @@ impl<F: Family> Ports<F> {
         let policy = self.policy(agent.port);
         match set.attribute() {
             attribute::PORT_INFO => {
-                set = set.with_data(transmute!(policy.impose(transmute!(set.data()), &cache.info)));
+                set = set.with_data(transmute!(
+                    policy.impose(transmute!(set.data()), &cache.info)
+                ));
             }
             attribute::MELLANOX_PORT_INFO if policy.speed != 0 => {
                 let now = agent.try_get(attribute::MELLANOX_PORT_INFO, agent.port.into())?;
                 let supported = now.is_some_and(|now: MellanoxPortInfo| now.fdr10_supported());
-                set = set.with_data(transmute!(policy.impose_fdr10(transmute!(set.data()), supported)));
+                set = set.with_data(transmute!(
+                    policy.impose_fdr10(transmute!(set.data()), supported)
+                ));
             }
             _ => {}
         }

@@ -51,7 +51,11 @@ pub(crate) struct PortCommand<'a> {
 impl<'a> PortCommand<'a> {
     /// An `input` of `()` gives the command no mailbox.
     pub(crate) fn new(opcode: Opcode, port: u8, input: &'a (impl IntoBytes + Immutable)) -> Self {
-        Self { opcode, port, mailbox: input.as_bytes() }
+        Self {
+            opcode,
+            port,
+            mailbox: input.as_bytes(),
+        }
     }
 }
 
@@ -103,7 +107,8 @@ impl Port {
             bindings::IB_WIDTH_2X => 2,
             _ => 1,
         };
-        self.rate.store(lanes.saturating_mul(info.speed_active().into()), Relaxed);
+        self.rate
+            .store(lanes.saturating_mul(info.speed_active().into()), Relaxed);
     }
 
     /// Locks the cache, with its PortInfo up to date.
@@ -141,7 +146,10 @@ impl<F: Family> Ports<F> {
         let limits = card.capabilities.ports;
         let mut ports = KVec::new();
         for number in 1..=limits.count {
-            let agent = Agent { card: &card, port: number };
+            let agent = Agent {
+                card: &card,
+                port: number,
+            };
             let cache = Cache::new(limits.gids.try_into()?, limits.pkeys.try_into()?)?;
             let port = pin_init!(Port {
                 cache <- new_mutex!(cache),
@@ -160,18 +168,35 @@ impl<F: Family> Ports<F> {
             }
             ports.push(port, GFP_KERNEL)?;
         }
-        let ports = Self { limits, ports, card, retained, events, family: PhantomData };
+        let ports = Self {
+            limits,
+            ports,
+            card,
+            retained,
+            events,
+            family: PhantomData,
+        };
         Ok(Arc::new(ports, GFP_KERNEL)?)
     }
 
     #[inline]
     fn get(&self, number: u8) -> Result<(&Port, Agent<'_>)> {
-        let port = self.ports.get(usize::from(number).wrapping_sub(1)).ok_or(EINVAL)?;
-        Ok((port, Agent { card: &self.card, port: number }))
+        let port = self
+            .ports
+            .get(usize::from(number).wrapping_sub(1))
+            .ok_or(EINVAL)?;
+        Ok((
+            port,
+            Agent {
+                card: &self.card,
+                port: number,
+            },
+        ))
     }
 
     fn link_rate(&self, number: u8) -> u32 {
-        self.get(number).map_or(0, |(port, _)| port.rate.load(Relaxed))
+        self.get(number)
+            .map_or(0, |(port, _)| port.rate.load(Relaxed))
     }
 
     /// The card's code for the rate limit of a path through a port.
@@ -196,12 +221,15 @@ impl<F: Family> Ports<F> {
         let policy = self.retained.policy(number);
         if policy != LinkPolicy::default() {
             // A failure has been logged, and the next Set of the subnet manager makes up for it.
-            let _ = cache.refresh(agent).and_then(|()| {
-                policy.apply(agent, &cache.info, F::EXTENDED_MANAGEMENT, true)
-            });
+            let _ = cache
+                .refresh(agent)
+                .and_then(|()| policy.apply(agent, &cache.info, F::EXTENDED_MANAGEMENT, true));
             cache.expire();
         }
-        Ok(OpenPort { ports: self.clone(), number })
+        Ok(OpenPort {
+            ports: self.clone(),
+            number,
+        })
     }
 
     /// The masks that a port is held to.
@@ -238,7 +266,10 @@ impl<F: Family> Drop for OpenPort<F> {
     fn drop(&mut self) {
         if let Ok((port, agent)) = self.ports.get(self.number) {
             let mut cache = port.lock();
-            agent.card.commands.release(PortCommand::new(Opcode::ClosePort, self.number, &()));
+            agent
+                .card
+                .commands
+                .release(PortCommand::new(Opcode::ClosePort, self.number, &()));
             cache.expire();
         }
     }
@@ -250,7 +281,11 @@ impl<F: Family> CardListener for Ports<F> {
             CardEvent::Port { number, active } => {
                 if let Ok((port, _)) = self.get(number) {
                     port.had_event.store(true, Release);
-                    let event = if active { PortEvent::Active } else { PortEvent::Down };
+                    let event = if active {
+                        PortEvent::Active
+                    } else {
+                        PortEvent::Down
+                    };
                     self.events.port(number, event);
                 }
             }
@@ -268,7 +303,10 @@ impl<F: Family> Device<F> {
     /// The virtual lane that the subnet manager gave a service level, where the driver must know.
     #[inline]
     pub(crate) fn virtual_lane(&self, port: u8, service_level: u8) -> u8 {
-        let table = self.ports.get(port).map_or(0, |(port, _)| port.lanes.load(Relaxed));
+        let table = self
+            .ports
+            .get(port)
+            .map_or(0, |(port, _)| port.lanes.load(Relaxed));
         let nibbles_up = u32::from(!service_level & 0xf);
         table.wrapping_shr(nibbles_up << 2) as u8 & 0xf
     }
@@ -283,7 +321,9 @@ fn active_speed<F: Family>(cache: &mut Cache, agent: Agent<'_>) -> Result<u32> {
         _ if u32::from(info.state()) == bindings::IB_PORT_DOWN => bindings::IB_SPEED_SDR,
         1 if info.has_extended_speeds() => bindings::IB_SPEED_FDR,
         2 if info.has_extended_speeds() => bindings::IB_SPEED_EDR,
-        _ if speed == bindings::IB_SPEED_QDR && cache.runs_fdr10(agent)? => bindings::IB_SPEED_FDR10,
+        _ if speed == bindings::IB_SPEED_QDR && cache.runs_fdr10(agent)? => {
+            bindings::IB_SPEED_FDR10
+        }
         _ => speed,
     })
 }
@@ -335,6 +375,11 @@ impl<F: Family> rdma::port::Operations for Device<F> {
         let capabilities =
             (cache.info.capabilities() | change.set_capabilities) & !change.clear_capabilities;
         cache.expire();
-        F::set_port(&self.card, number, capabilities, change.reset_qkey_violations)
+        F::set_port(
+            &self.card,
+            number,
+            capabilities,
+            change.reset_qkey_violations,
+        )
     }
 }

@@ -92,6 +92,9 @@ impl LinkPolicy {
             .with_extended_speed_enabled(0)
             .with_operational_lanes(0)
             .with_client_reregister(false);
-        agent.set(attribute::PORT_INFO, zerocopy::transmute!(self.impose(unchanged, port)))
+        agent.set(
+            attribute::PORT_INFO,
+            zerocopy::transmute!(self.impose(unchanged, port)),
+        )
     }
 }

@@ -3,6 +3,8 @@
 //! Management datagrams, as the InfiniBand specification lays them out, and the command that hands
 //! one to the firmware.
 
+#![allow(unreachable_pub)] // `layout!` makes its accessors public, for the sake of `vhca`.
+
 use crate::{
     card::Card,
     firmware::{Command, Input},
@@ -193,7 +195,10 @@ impl Agent<'_> {
 
     /// Writes an attribute whose modifier is the port.
     pub(super) fn set(&self, attribute: u16, data: Data) -> Result {
-        match self.exchange(method::SET, attribute, self.port.into(), data)?.status() {
+        match self
+            .exchange(method::SET, attribute, self.port.into(), data)?
+            .status()
+        {
             0 => Ok(()),
             _ => Err(self.refused("Set", attribute, EINVAL)),
         }
@@ -201,7 +206,13 @@ impl Agent<'_> {
 
     fn refused(&self, method: &str, attribute: u16, error: Error) -> Error {
         let (dev, port) = (self.card.dev(), self.port);
-        dev_warn_limited!(dev, "port {} refused a {} of attribute {:#x}\n", port, method, attribute);
+        dev_warn_limited!(
+            dev,
+            "port {} refused a {} of attribute {:#x}\n",
+            port,
+            method,
+            attribute
+        );
         error
     }
 

@@ -104,19 +104,26 @@ impl<F: Family> Cq<F> {
         }
         let geometry = card.capabilities.queues.completions(request.entries);
         let geometry = geometry.map_err(|refusal| device.refuse("a CQ", user, refusal))?;
-        let placed = user.map(|user| F::place_cq(card, user, geometry)).transpose()?;
+        let placed = user
+            .map(|user| F::place_cq(card, user, geometry))
+            .transpose()?;
 
         let slot = card.memory.cqs.allocate()?;
         let number = slot.number();
         let vector = request.vector.checked_rem(card.events.vectors());
         let seat = card.events.bind_completions(vector.unwrap_or(0))?;
+        let woken = consumer.clone();
         let notifier = pin_init!(Notifier {
             events: Atomic::new(0),
-            consumer <- new_spinlock_irq!(consumer.clone()),
+            consumer <- new_spinlock_irq!(woken),
         });
         let notifier = Arc::pin_init(notifier, GFP_KERNEL)?;
         let (location, hold, ring) = match placed {
-            Some(placed) => (placed.location, Some(placed.hold), CompletionRing::absent()?),
+            Some(placed) => (
+                placed.location,
+                Some(placed.hold),
+                CompletionRing::absent()?,
+            ),
             None => {
                 let pd = card.memory.driver_pd();
                 let memory = device.ring_memory(Queue::Completion, number, geometry.bytes(), pd)?;
@@ -131,7 +138,9 @@ impl<F: Family> Cq<F> {
                 consumer,
                 ring: ring.abandoner(),
             };
-            card.events.cqs.listen(number, Arc::new(listener, GFP_KERNEL)?)
+            card.events
+                .cqs
+                .listen(number, Arc::new(listener, GFP_KERNEL)?)
         });
         let control = Control {
             subscription: subscription.transpose()?,
@@ -151,7 +160,8 @@ impl<F: Family> Cq<F> {
             timestamps: request.timestamps,
         };
         let context = F::cq_context(card, &setup);
-        card.commands.run(Request::<()>::new(Opcode::Sw2HwCq, number).mailbox(&context))?;
+        card.commands
+            .run(Request::<()>::new(Opcode::Sw2HwCq, number).mailbox(&context))?;
         Ok(Self {
             _owned: Closing::new(&card.commands, Request::give_back(Opcode::Hw2SwCq, number)),
             control,

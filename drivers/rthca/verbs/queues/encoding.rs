@@ -85,8 +85,15 @@ impl Step {
 
     /// The reads and atomics in flight from this end and from the peer, as a context holds them.
     pub(crate) fn log_depths(&self) -> [u8; 2] {
-        let depths = [self.changes.initiator_depth, self.changes.responder_resources];
-        depths.map(|depth| u32::from(depth.unwrap_or(0)).next_power_of_two().trailing_zeros() as u8)
+        let depths = [
+            self.changes.initiator_depth,
+            self.changes.responder_resources,
+        ];
+        depths.map(|depth| {
+            u32::from(depth.unwrap_or(0))
+                .next_power_of_two()
+                .trailing_zeros() as u8
+        })
     }
 
     /// The optional parameters that every family marks with the same bits.

@@ -108,7 +108,7 @@ pub(crate) trait Family: data::Family {
     /// How a context names a ring and its doorbell records.
     type Location: Copy + Send + Sync;
     /// What must be kept for as long as the card uses a process's ring.
-    type Hold: Send + Sync;
+    type Hold: Send + Sync + Unpin;
     /// What `HW2SW_CQ` and `HW2SW_SRQ` write.
     type GivenBack: Output;
     /// The mailbox of the QP transitions and of `QUERY_QP`.

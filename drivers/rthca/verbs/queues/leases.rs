@@ -20,7 +20,7 @@ type Entries<K, V> = Arc<Mutex<RBTree<K, Entry<V>>>>;
 /// The values that are in use, by key.
 pub(crate) struct Leases<K, V>(Entries<K, V>);
 
-impl<K: Ord + Copy, V> Leases<K, V> {
+impl<K: Ord + Copy + Unpin, V> Leases<K, V> {
     pub(crate) fn new() -> Result<Self> {
         Arc::pin_init(new_mutex!(RBTree::new()), GFP_KERNEL).map(Self)
     }
@@ -52,13 +52,13 @@ impl<K: Ord + Copy, V> Leases<K, V> {
 }
 
 /// One holder's share of a value.
-pub(crate) struct Lease<K: Ord, V> {
+pub(crate) struct Lease<K: Ord + Unpin, V> {
     key: K,
     value: Arc<V>,
     entries: Entries<K, V>,
 }
 
-impl<K: Ord, V> Deref for Lease<K, V> {
+impl<K: Ord + Unpin, V> Deref for Lease<K, V> {
     type Target = V;
 
     fn deref(&self) -> &V {
@@ -66,7 +66,7 @@ impl<K: Ord, V> Deref for Lease<K, V> {
     }
 }
 
-impl<K: Ord, V> Drop for Lease<K, V> {
+impl<K: Ord + Unpin, V> Drop for Lease<K, V> {
     fn drop(&mut self) {
         let mut entries = self.entries.lock();
         match entries.get_mut(&self.key) {

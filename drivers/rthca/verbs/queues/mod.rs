@@ -95,7 +95,12 @@ impl<F: Family> Device<F> {
     /// Turns a refusal into an error. A kernel consumer has no other way to show the cause.
     fn refuse(&self, what: &str, user: Option<User<'_, Self>>, refusal: Refusal) -> Error {
         if user.is_none() {
-            dev_warn_limited!(self.card.dev(), "cannot create {what}: {refusal}\n");
+            dev_warn_limited!(
+                self.card.dev(),
+                "cannot create {}: {}\n",
+                what,
+                format_args!("{refusal}")
+            );
         }
         EINVAL
     }

@@ -162,7 +162,9 @@ impl<F: Family> Qp<F> {
         let mut unused_cq = None;
         let links = Links::new(device, &request.parents, &mut unused_cq)?;
 
-        let slot = (!kind.is_special()).then(|| card.memory.qps.allocate()).transpose()?;
+        let slot = (!kind.is_special())
+            .then(|| card.memory.qps.allocate())
+            .transpose()?;
         let number = match &slot {
             Some(slot) => F::qp_number(kind, slot.number()),
             None => special_qp(card, (kind == Kind::Gsi).into(), port),

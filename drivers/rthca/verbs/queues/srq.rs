@@ -83,7 +83,10 @@ impl<F: Family> Srq<F> {
             consumer,
             ring: ring.as_ref().map(SharedRing::abandoner),
         };
-        let subscription = card.events.srqs.listen(number, Arc::new(listener, GFP_KERNEL)?)?;
+        let subscription = card
+            .events
+            .srqs
+            .listen(number, Arc::new(listener, GFP_KERNEL)?)?;
         if let Some(user) = user {
             user.respond(&number)?;
         }
@@ -94,10 +97,13 @@ impl<F: Family> Srq<F> {
             location,
             uar: device.uar_of(user),
             pd,
-            xrc: request.xrc.map(|(domain, cq)| (domain.number(), cq.number())),
+            xrc: request
+                .xrc
+                .map(|(domain, cq)| (domain.number(), cq.number())),
         };
         let context = F::srq_context(card, &setup);
-        card.commands.run(Request::<()>::new(Opcode::Sw2HwSrq, number).mailbox(&context))?;
+        card.commands
+            .run(Request::<()>::new(Opcode::Sw2HwSrq, number).mailbox(&context))?;
         Ok(Self {
             _owned: Closing::new(&card.commands, Request::give_back(Opcode::Hw2SwSrq, number)),
             _subscription: subscription,

@@ -45,11 +45,17 @@ impl<F: Family> Control<F> {
         }
     }
 
-    pub(super) fn modify(&mut self, device: &Device<F>, qp: &Qp<F>, asked: &Modification) -> Result {
+    pub(super) fn modify(
+        &mut self,
+        device: &Device<F>,
+        qp: &Qp<F>,
+        asked: &Modification,
+    ) -> Result {
         let (kind, changes) = (qp.setup.kind, &asked.changes);
         let disputed = |state| asked.claimed_state.is_some_and(|claimed| claimed != state);
         // A new path in SQD is for the present port, which a migration may have changed.
-        let needs_port = self.state == State::Sqd && changes.path.is_some() && changes.port.is_none();
+        let needs_port =
+            self.state == State::Sqd && changes.path.is_some() && changes.port.is_none();
         if disputed(self.state) || needs_port {
             self.query(device, kind)?;
         }
@@ -69,7 +75,9 @@ impl<F: Family> Control<F> {
         self.state = step.to;
         self.port = step.port;
         self.access = changes.access.unwrap_or(self.access);
-        self.responder_resources = changes.responder_resources.unwrap_or(self.responder_resources);
+        self.responder_resources = changes
+            .responder_resources
+            .unwrap_or(self.responder_resources);
 
         match qp.rings() {
             Some(rings) if step.to == State::Reset => rings.reset(),
@@ -96,7 +104,9 @@ impl<F: Family> Control<F> {
         let fits = asked.port.is_none_or(|port| device.has_port(port))
             && asked.pkey_index < Some(limits.max_pkeys)
             && alternate.map(|alternate| alternate.pkey_index) < Some(limits.max_pkeys)
-            && asked.mtu.is_none_or(|mtu| (1..=F::LARGEST_MTU).contains(&mtu))
+            && asked
+                .mtu
+                .is_none_or(|mtu| (1..=F::LARGEST_MTU).contains(&mtu))
             && asked.remote_qp <= Some(LARGEST_NUMBER)
             && asked.ack_timeout.max(asked.rnr_timer) <= Some(LONGEST_TIMER)
             && alternate.map(|alternate| alternate.ack_timeout) <= Some(LONGEST_TIMER)
@@ -119,7 +129,10 @@ impl<F: Family> Control<F> {
         // Reads and atomics need responder resources, so a change of either decides them anew.
         if asked.access.is_some() || asked.responder_resources.is_some() {
             let access = asked.access.unwrap_or(self.access);
-            let can_respond = asked.responder_resources.unwrap_or(self.responder_resources) != 0;
+            let can_respond = asked
+                .responder_resources
+                .unwrap_or(self.responder_resources)
+                != 0;
             changes.access = Some(RemoteAccess {
                 read: access.read && can_respond,
                 atomic: access.atomic && can_respond,
@@ -135,7 +148,9 @@ impl<F: Family> Control<F> {
     }
 
     fn send(&self, card: &Card, qp: &Qp<F>, step: &Step, notify_drained: bool) -> Result {
-        let opcode = QpState::from(step.from).transition(step.to.into()).ok_or(EINVAL)?;
+        let opcode = QpState::from(step.from)
+            .transition(step.to.into())
+            .ok_or(EINVAL)?;
         if opcode == Opcode::ToRstQp {
             return self.commands.run(self.to_reset());
         }
@@ -143,7 +158,8 @@ impl<F: Family> Control<F> {
             .with_qpn(self.number)
             .with_drained_event(notify_drained && opcode == Opcode::Rts2SqdQp);
         let mailbox = F::qp_mailbox(card, &qp.setup, step);
-        self.commands.run(Request::new(opcode, modifier.word(0)).mailbox(&mailbox))
+        self.commands
+            .run(Request::new(opcode, modifier.word(0)).mailbox(&mailbox))
     }
 
     fn to_reset(&self) -> Request<'static> {
@@ -168,10 +184,16 @@ impl<F: Family> Control<F> {
 
         let found = &mut status.attributes;
         // To believe RESET would be to free the rings without taking the QP back.
-        self.state = found.state.filter(|&state| state != State::Reset).ok_or(EIO)?;
+        self.state = found
+            .state
+            .filter(|&state| state != State::Reset)
+            .ok_or(EIO)?;
         // Some cards are told the port only on the way to RTR, which ERR may have come before.
         if !matches!(self.state, State::Init | State::Error) {
-            self.port = found.port.filter(|&port| device.has_port(port)).unwrap_or(self.port);
+            self.port = found
+                .port
+                .filter(|&port| device.has_port(port))
+                .unwrap_or(self.port);
         }
         found.port = Some(self.port);
         let is_path = |path: &Path| !kind.is_datagram() && device.has_port(path.port);
@@ -193,6 +215,9 @@ impl<F: Family> Drop for Control<F> {
 }
 
 fn paths(attributes: &mut Attributes) -> impl Iterator<Item = &mut Path> {
-    let alternate = attributes.alternate.as_mut().map(|alternate| &mut alternate.path);
-    attributes.path.as_mut().into_iter().chain(alternate)
+    let alternate = attributes
+        .alternate
+        .as_mut()
+        .map(|alternate| &mut alternate.path);
+    [attributes.path.as_mut(), alternate].into_iter().flatten()
 }
