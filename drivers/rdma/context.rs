@@ -102,8 +102,8 @@ unsafe extern "C" fn mmap<D: Operations>(
             area.try_clear_maywrite().map_err(|_| EPERM)?;
         }
         // SAFETY: The context is live, so its device is registered.
-        let address =
-            unsafe { State::<D>::of((*raw).device) }.page_address(page.bar, page.offset)?;
+        let state = unsafe { State::<D>::of((*raw).device) };
+        let address = state.page_address(page.bar, page.offset)?;
         // SAFETY: We are in the mmap callback of `raw`, and the page lies inside a BAR of the
         // parent, which stays bound until the core has revoked the mapping.
         to_result(unsafe {

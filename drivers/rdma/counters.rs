@@ -18,7 +18,7 @@ impl CounterName {
     /// Names a counter.
     pub(crate) const fn new(name: &'static CStr) -> Self {
         Self(bindings::rdma_stat_desc {
-            name: name.as_ptr().cast(),
+            name: kernel::str::as_char_ptr_in_const_context(name),
             flags: 0,
             priv_: ptr::null(),
         })

@@ -85,10 +85,11 @@ impl<D: Driver> State<D> {
 
     /// The address of the page at `offset` in a BAR of the parent, if that is a whole page of it.
     pub(super) fn page_address(&self, bar: u32, offset: u64) -> Result<PhysAddr> {
-        let (parent, page) = (self.driver.parent(), PAGE_SIZE as u64);
+        const PAGE: u64 = PAGE_SIZE as u64;
+        let parent = self.driver.parent();
         let address = parent.resource_start(bar)?.checked_add(offset);
         let room = parent.resource_len(bar)?.saturating_sub(offset);
-        let whole = |address: &u64| address % page == 0 && room >= page;
+        let whole = |address: &u64| address % PAGE == 0 && room >= PAGE;
         address.filter(whole).ok_or(EINVAL)
     }
 }

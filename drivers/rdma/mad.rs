@@ -172,14 +172,13 @@ impl Agent {
         let (none, port) = (ptr::null_mut(), port.into());
         // SAFETY: The device is registered. An agent without a registration request receives nothing.
         let agent = from_err_ptr(unsafe {
-            let sent = Some(Self::sent as _);
             bindings::ib_register_mad_agent(
                 device,
                 port,
                 qp_type,
                 none,
                 0,
-                sent,
+                Some(Self::sent),
                 None,
                 none.cast(),
                 0,

@@ -37,7 +37,6 @@ pub(crate) struct Report {
 pub(crate) struct Answers {
     pub(crate) firmware: [u32; 64],
     pub(crate) limits: [u32; 64],
-    pub(crate) port: [u32; 64],
 }
 
 impl Answers {
@@ -104,7 +103,6 @@ pub(crate) struct Card {
     pub(crate) identity: Identity,
     pub(crate) capabilities: Capabilities,
     pub(crate) profile: Profile,
-    pub(crate) settings: Arc<Settings>,
     answers: KBox<Answers>,
 }
 
@@ -113,7 +111,7 @@ impl Card {
     pub(crate) fn start<F: Family>(
         function: &Function,
         model: Model,
-        settings: &Arc<Settings>,
+        settings: &Settings,
         on_death: Arc<Alarm>,
     ) -> Result<Arc<Self>> {
         let mut booted = reset(function, &model, settings)?;
@@ -159,7 +157,6 @@ impl Card {
             },
             capabilities: report.capabilities,
             profile,
-            settings: settings.clone(),
             answers: report.answers,
         };
         Ok(Arc::new(card, GFP_KERNEL)?)
@@ -191,11 +188,6 @@ impl Card {
     pub(crate) fn limits<T: Layout>(&self) -> T {
         self.answers.limits()
     }
-
-    /// The answer to `QUERY_PORT` for the first port, where the family has that command.
-    pub(crate) fn port_limits<T: Layout>(&self) -> T {
-        T::from_prefix(self.answers.port.as_bytes())
-    }
 }
 
 fn reset(function: &Function, model: &Model, settings: &Settings) -> Result<Booted> {
@@ -210,6 +202,6 @@ fn reset(function: &Function, model: &Model, settings: &Settings) -> Result<Boot
             model.protocol.toggles,
             Delta::from_secs(settings.command_timeout().into()),
         )?,
-        claim,
+        _claim: claim,
     })
 }

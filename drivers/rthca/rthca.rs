@@ -2,7 +2,18 @@
 
 //! Driver for Mellanox InfiniHost and ConnectX InfiniBand cards.
 
-#![allow(dead_code)]
+// A panic is a kernel BUG, so nothing that can cause one may be written.
+#![warn(
+    clippy::arithmetic_side_effects,
+    clippy::expect_used,
+    clippy::indexing_slicing,
+    clippy::panic,
+    clippy::string_slice,
+    clippy::todo,
+    clippy::unimplemented,
+    clippy::unreachable,
+    clippy::unwrap_used
+)]
 
 #[macro_use]
 #[path = "../../include/hw/mod.rs"]
@@ -38,7 +49,7 @@ use kernel::{
 };
 use settings::Reports;
 use supervisor::Supervisor;
-use support::pci::{for_each_held_by_another, Adapter, Binding, Power};
+use support::pci::{for_each_held_by_another, Adapter, Function, Power};
 
 module! {
     type: Rthca,
@@ -120,41 +131,31 @@ fn say_how_to_take_over(card: &pci::Device, holder: &CStr) {
 
 struct Driver;
 
-struct BoundCard<'bound> {
-    // Fields drop in this order: the card stops before its PCI function is let go.
-    supervisor: Supervisor,
-    _binding: Binding<'bound>,
-}
-
 impl pci::Driver for Driver {
     type IdInfo = Model;
-    type Data<'bound> = BoundCard<'bound>;
+    type Data<'bound> = Supervisor;
 
     const ID_TABLE: pci::IdTable<Model> = &PCI_TABLE;
 
     fn probe<'bound>(
         device: &'bound pci::Device<Core<'_>>,
         model: Option<&'bound Model>,
-    ) -> impl PinInit<BoundCard<'bound>, Error> + 'bound {
+    ) -> impl PinInit<Supervisor, Error> + 'bound {
         let model = *model.ok_or(ENODEV)?;
-        let (binding, function) = Binding::new(device, NAME)?;
-        Ok(BoundCard {
-            supervisor: hal::supervise(function, model)?,
-            _binding: binding,
-        })
+        hal::supervise(Function::enable(device, NAME)?, model)
     }
 }
 
 impl Power for Driver {
-    fn abandon(card: Pin<&BoundCard<'_>>) {
-        card.supervisor.abandon();
+    fn abandon(card: Pin<&Supervisor>) {
+        card.abandon();
     }
 
-    fn suspend(card: Pin<&BoundCard<'_>>) {
-        card.supervisor.stop();
+    fn suspend(card: Pin<&Supervisor>) {
+        card.stop();
     }
 
-    fn resume(card: Pin<&BoundCard<'_>>) -> Result {
-        card.supervisor.start()
+    fn resume(card: Pin<&Supervisor>) -> Result {
+        card.start()
     }
 }

@@ -51,7 +51,7 @@ struct Shared {
     start: fn(&Shared) -> Result<Running>,
     function: Function,
     model: Model,
-    settings: Arc<Settings>,
+    settings: Settings,
     retained: Arc<Retained>,
     alarm: Arc<Alarm>,
 }
@@ -80,7 +80,7 @@ impl Supervisor {
             try_pin_init!(Shared {
                 state <- new_mutex!(State::Stopped),
                 start: start::<F>,
-                settings: Arc::new(Settings::read(function.dev(), F::FACTS)?, GFP_KERNEL)?,
+                settings: Settings::read(function.dev(), F::FACTS)?,
                 function,
                 model,
                 retained: Retained::new()?,
@@ -157,7 +157,7 @@ impl Job for Shared {
             }
             Err(_) if attempts > 1 => {
                 *state = State::Recovering {
-                    attempts: attempts - 1,
+                    attempts: attempts.saturating_sub(1),
                 };
                 self.alarm.set(RESTART_INTERVAL);
             }

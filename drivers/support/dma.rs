@@ -76,7 +76,7 @@ impl Block {
                 },
             };
             blocks.push(block, GFP_KERNEL)?;
-            missing -= len;
+            missing = missing.saturating_sub(len);
         }
         Ok(blocks)
     }
@@ -166,7 +166,7 @@ impl Drop for Block {
         }
         self.function
             .dma_counter()
-            .add(-(self.len as isize), Relaxed);
+            .fetch_sub(self.len as isize, Relaxed);
     }
 }
 

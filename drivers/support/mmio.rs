@@ -31,17 +31,18 @@ impl Function {
     /// Maps `len` bytes at `offset` in a BAR.
     pub(crate) fn map(&self, bar: u32, offset: u64, len: usize) -> Result<Arc<Mapping>> {
         let range = self.bar(bar).ok_or(ENODEV)?;
-        let end = offset.checked_add(len as u64);
-        if offset % 8 != 0 || len == 0 || end.is_none_or(|end| end > range.end - range.start) {
+        let start = range.start.saturating_add(offset);
+        let end = start.checked_add(len as u64);
+        if offset % 8 != 0 || len == 0 || end.is_none_or(|end| end > range.end) {
             dev_err!(
                 self.dev(),
                 "BAR {bar} of {} bytes has no {len} bytes at {offset:#x}\n",
-                range.end - range.start
+                self.bar_len(bar)
             );
             return Err(ENODEV);
         }
         // SAFETY: The range lies in a BAR that this driver has requested.
-        let base = unsafe { bindings::ioremap(range.start + offset, len) };
+        let base = unsafe { bindings::ioremap(start, len) };
         // INVARIANT: Checked and mapped above.
         let mapping = Mapping {
             base: NonNull::new(base.cast()).ok_or(ENOMEM)?,
@@ -54,7 +55,7 @@ impl Function {
     /// Maps the one register at `offset` in a BAR.
     pub(crate) fn register<T: Width>(&self, bar: u32, offset: u64) -> Result<Register<T>> {
         let lead = (offset % 8) as usize;
-        self.map(bar, offset & !7, lead + size_of::<T>())?
+        self.map(bar, offset & !7, lead.saturating_add(size_of::<T>()))?
             .register(lead)
     }
 
@@ -66,7 +67,9 @@ impl Function {
         count: u8,
     ) -> Result<KVec<Register<u32>>> {
         let lead = (offset % 8) as usize;
-        let end = lead + usize::from(count) * size_of::<u32>();
+        let end = usize::from(count)
+            .saturating_mul(size_of::<u32>())
+            .saturating_add(lead);
         let mapping = self.map(bar, offset & !7, end)?;
         let mut registers = KVec::new();
         for offset in (lead..end).step_by(size_of::<u32>()) {
@@ -83,22 +86,22 @@ impl Mapping {
         self.base
     }
 
-    fn span(&self, offset: usize, len: usize) -> Result<NonNull<u8>> {
-        if offset.checked_add(len).is_none_or(|end| end > self.len) {
+    /// The address of `count` values at `offset`, if they are aligned and lie in the map.
+    fn span<T>(&self, offset: usize, count: usize) -> Result<NonNull<T>> {
+        let len = count.checked_mul(size_of::<T>());
+        let end = len.and_then(|len| len.checked_add(offset));
+        if end.is_none_or(|end| end > self.len) || offset.checked_rem(size_of::<T>()) != Some(0) {
             return Err(ERANGE);
         }
         // SAFETY: `offset` lies in the map, or just past it.
-        Ok(unsafe { self.base.add(offset) })
+        Ok(unsafe { self.base.add(offset) }.cast())
     }
 
     /// The register at `offset`, which must be aligned and inside the map.
     pub(crate) fn register<T: Width>(self: &Arc<Self>, offset: usize) -> Result<Register<T>> {
-        if offset % size_of::<T>() != 0 {
-            return Err(ERANGE);
-        }
-        // INVARIANT: The map starts at a multiple of every width, and the rest is checked here.
+        // INVARIANT: `span` checks the alignment and the bounds.
         Ok(Register {
-            address: self.span(offset, size_of::<T>())?,
+            address: self.span::<T>(offset, 1)?.cast(),
             _mapping: self.clone(),
             _width: PhantomData,
         })
@@ -112,11 +115,7 @@ impl Mapping {
         count: usize,
         values: impl Iterator<Item = T>,
     ) -> Result<usize> {
-        if offset % size_of::<T>() != 0 {
-            return Err(ERANGE);
-        }
-        let len = count.checked_mul(size_of::<T>()).ok_or(ERANGE)?;
-        let first = self.span(offset, len)?.cast::<T>();
+        let first = self.span::<T>(offset, count)?;
         let mut written = 0;
         for (index, value) in (0..count).zip(values) {
             // SAFETY: `index` is below `count`, so the address is aligned and inside the map.
@@ -128,7 +127,7 @@ impl Mapping {
 
     /// Copies `bytes` to the device's memory.
     pub(crate) fn write_bytes(&self, offset: usize, bytes: &[u8]) -> Result {
-        let target = self.span(offset, bytes.len())?.as_ptr();
+        let target = self.span::<u8>(offset, bytes.len())?.as_ptr();
         // SAFETY: Both ranges are valid for `bytes.len()` bytes.
         unsafe { bindings::memcpy_toio(target.cast(), bytes.as_ptr().cast(), bytes.len()) };
         Ok(())

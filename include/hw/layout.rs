@@ -124,10 +124,7 @@ macro_rules! hw_layout {
 
     (@shape $type:tt) => { <$type as layout::Part>::SHAPE };
     (@shape $type:tt $bit:literal) => { layout!(@shape $type $bit $bit) };
-    (@shape $type:tt $high:literal $low:literal) => {{
-        assert!($high - $low < 8 * ::core::mem::size_of::<$type>(), "the type is too narrow");
-        layout::Shape::Bits { high: $high, low: $low }
-    }};
+    (@shape $type:tt $high:literal $low:literal) => { layout::Shape::bits::<$type>($high, $low) };
 
     (@access [$($doc:tt)*] $get:ident $with:ident $type:tt $offset:literal) => {
         $($doc)*
@@ -205,6 +202,19 @@ pub enum Shape {
         count: usize,
         fields: &'static [Field],
     },
+}
+
+impl Shape {
+    /// Stops the build if `T` is too narrow for the bits.
+    #[doc(hidden)]
+    pub const fn bits<T>(high: usize, low: usize) -> Self {
+        assert!(low <= high && high < 64, "the bits are out of order");
+        assert!(
+            high.abs_diff(low) / 8 < core::mem::size_of::<T>(),
+            "the type is too narrow"
+        );
+        Self::Bits { high, low }
+    }
 }
 
 /// What a structure can hold whole: another structure, a big-endian integer, or an array of them.
@@ -340,7 +350,7 @@ fn compare(
                 fields,
             } => {
                 for index in 0..count {
-                    let [left, right] = sides.map(|bytes| tail(bytes, index * size));
+                    let [left, right] = sides.map(|bytes| tail(bytes, index.saturating_mul(size)));
                     let name = name((count > 1).then_some(index));
                     compare(fields, Some(&name), left, right, report);
                 }
@@ -375,22 +385,23 @@ fn word_in(bytes: &[u8], offset: usize) -> u32 {
 #[inline]
 fn copy_prefix(to: &mut [u8], from: &[u8]) {
     let size = to.len().min(from.len());
-    to[..size].copy_from_slice(&from[..size]);
+    if let (Some(to), Some(from)) = (to.get_mut(..size), from.get(..size)) {
+        to.copy_from_slice(from);
+    }
 }
 
 #[doc(hidden)]
 #[inline(always)]
 pub const fn word(words: &[u32], offset: usize) -> u32 {
-    if offset / 4 < words.len() {
-        u32::from_be(words[offset / 4])
-    } else {
-        0
+    match words.split_at_checked(offset / 4) {
+        Some((_, [word, ..])) => u32::from_be(*word),
+        _ => 0,
     }
 }
 
 #[inline(always)]
 const fn mask(high: usize, low: usize) -> u64 {
-    (u64::MAX >> (63 - high)) & (u64::MAX << low)
+    (u64::MAX >> 63usize.saturating_sub(high)) & (u64::MAX << low)
 }
 
 #[doc(hidden)]
@@ -398,7 +409,7 @@ const fn mask(high: usize, low: usize) -> u64 {
 pub const fn bits(words: &[u32], offset: usize, high: usize, low: usize) -> u64 {
     let mut value = word(words, offset) as u64;
     if high > 31 {
-        value = (value << 32) | word(words, offset + 4) as u64;
+        value = (value << 32) | word(words, offset.saturating_add(4)) as u64;
     }
     (value & mask(high, low)) >> low
 }
@@ -412,12 +423,15 @@ const fn merge(word: &mut u32, mask: u32, value: u32) {
 #[doc(hidden)]
 #[inline(always)]
 pub const fn set_bits(words: &mut [u32], offset: usize, high: usize, low: usize, value: u64) {
-    let (mask, value, mut index) = (mask(high, low), value << low, offset / 4);
-    if high > 31 {
-        merge(&mut words[index], (mask >> 32) as u32, (value >> 32) as u32);
-        index += 1;
+    let (mask, value) = (mask(high, low), value << low);
+    match words.split_at_mut_checked(offset / 4) {
+        Some((_, [upper, lower, ..])) if high > 31 => {
+            merge(upper, (mask >> 32) as u32, (value >> 32) as u32);
+            merge(lower, mask as u32, value as u32);
+        }
+        Some((_, [word, ..])) => merge(word, mask as u32, value as u32),
+        _ => {}
     }
-    merge(&mut words[index], mask as u32, value as u32);
 }
 
 #[doc(hidden)]
@@ -443,6 +457,11 @@ pub const fn known_bits<const WORDS: usize>(fields: &[Field]) -> [u32; WORDS] {
     words
 }
 
+#[expect(
+    clippy::arithmetic_side_effects,
+    clippy::indexing_slicing,
+    reason = "runs at compile time"
+)]
 const fn mark(words: &mut [u32], base: usize, mut fields: &[Field]) {
     while let [field, rest @ ..] = fields {
         let offset = base + field.offset;
@@ -453,6 +472,7 @@ const fn mark(words: &mut [u32], base: usize, mut fields: &[Field]) {
                     offset % 4 == 0,
                     "a bit field is placed by the offset of its word"
                 );
+                assert!(offset / 4 + high / 32 < words.len());
                 set_bits(words, offset, high, low, u64::MAX);
             }
             Shape::Bytes(size) => {

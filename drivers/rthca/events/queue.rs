@@ -114,7 +114,7 @@ impl<H: Hardware> Queue<H> {
             .checked_add(BATCH)
             .and_then(u32::checked_next_power_of_two)
             .ok_or(EINVAL)?;
-        let bytes = depth as usize * Eqe::SIZE;
+        let bytes = Eqe::SIZE.saturating_mul(depth as usize);
         let ring = Ring(memory.allocate_buffer(bytes, memory.driver_pd(), Access::LOCAL_WRITE)?);
         // On the first pass, a set bit means "empty" under either rule.
         for place in (0..depth).filter_map(|index| ring.place(index)) {

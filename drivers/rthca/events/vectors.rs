@@ -155,7 +155,9 @@ impl<H: Hardware> Vectors<H> {
             dev_err!(dev, "the firmware leaves fewer than 3 event queues\n");
             return Err(ENODEV);
         }
-        let wanted = (machine::online_cpus().min(room) + 1)
+        let wanted = machine::online_cpus()
+            .min(room)
+            .saturating_add(1)
             .min(MOST_VECTORS.min(profile.max_msix_vectors.max(1)));
         let vectors = match irq::Vectors::allocate(commands.function(), signal, wanted) {
             Ok(vectors) => vectors,
@@ -173,10 +175,10 @@ impl<H: Hardware> Vectors<H> {
             seating: KBox::pin_init(new_mutex!(()), GFP_KERNEL)?,
         };
         for index in 0..vectors.count() {
-            let name = match (index, vectors.count()) {
-                (0, 1) => CString::try_from_fmt(fmt!("rthca@pci:{}", dev.name())),
-                (0, _) => CString::try_from_fmt(fmt!("rthca-async@pci:{}", dev.name())),
-                _ => CString::try_from_fmt(fmt!("rthca-comp{}@pci:{}", index - 1, dev.name())),
+            let name = match (index.checked_sub(1), vectors.count()) {
+                (None, 1) => CString::try_from_fmt(fmt!("rthca@pci:{}", dev.name())),
+                (None, _) => CString::try_from_fmt(fmt!("rthca-async@pci:{}", dev.name())),
+                (Some(n), _) => CString::try_from_fmt(fmt!("rthca-comp{n}@pci:{}", dev.name())),
             }?;
             let vector = Vector {
                 small: SetOnce::new(),
@@ -234,14 +236,17 @@ impl<H: Hardware> Vectors<H> {
 
 impl<H: Hardware> AnyVectors for Vectors<H> {
     fn count(&self) -> u32 {
-        (self.lines.len() - self.first_completion_line()) as u32
+        self.lines
+            .len()
+            .saturating_sub(self.first_completion_line()) as u32
     }
 
     fn seat(&self, vector: u32) -> Result<Seat> {
         let line = (vector as usize).saturating_add(self.first_completion_line());
         let queues = self.lines.get(line).ok_or(EINVAL)?.handler();
         // `start` has made no more lines than have room for these numbers.
-        let small_number = self.first_queue + 1 + 2 * vector as u8;
+        let small_number = self.first_queue.wrapping_add(((vector as u8) << 1) | 1);
+        let large_number = small_number.wrapping_add(1);
 
         let _seating = self.seating.lock();
         if queues.small_queue_cqs.load(Relaxed) < SMALL_QUEUE_CQS {
@@ -254,9 +259,9 @@ impl<H: Hardware> AnyVectors for Vectors<H> {
         }
         // The small queue may be empty again by the time that every CQ is here.
         let events = self.memory.cqs.capacity();
-        self.fill(&queues.large, small_number + 1, events, line as u8)?;
+        self.fill(&queues.large, large_number, events, line as u8)?;
         Ok(Seat {
-            queue_number: small_number + 1,
+            queue_number: large_number,
             counted_in: None,
         })
     }

@@ -74,7 +74,7 @@ impl Area {
             );
             return Err(ENODEV);
         }
-        let bytes = pages as usize * ICM_PAGE_SIZE;
+        let bytes = ICM_PAGE_SIZE.saturating_mul(pages as usize);
         let blocks =
             Block::gather(commands.function(), bytes, Self::LARGEST_BLOCK).inspect_err(|_| {
                 dev_err!(

@@ -12,7 +12,8 @@ use kernel::{
     time::{delay::fsleep, Delta, Instant, Monotonic},
 };
 
-const WORDS: usize = Hcr::SIZE / size_of::<u32>();
+const WORD: usize = size_of::<u32>();
+const WORDS: usize = Hcr::SIZE / WORD;
 
 /// The card's command register.
 pub(super) struct CommandRegister {
@@ -37,7 +38,7 @@ impl CommandRegister {
     fn read(&self, offset: usize, count: usize) -> Hcr {
         let mut raw = [0; WORDS];
         let words = raw.iter_mut().zip(&self.words);
-        for (word, register) in words.skip(offset / size_of::<u32>()).take(count) {
+        for (word, register) in words.skip(offset / WORD).take(count) {
             *word = register.read().to_be();
         }
         Hcr::from_raw(raw)
@@ -62,7 +63,7 @@ impl CommandRegister {
                 health.check()?;
             }
             fsleep(pause);
-            pause = (pause * 2).min(longest_pause);
+            pause = Delta::from_nanos(pause.as_nanos() << 1).min(longest_pause);
         }
     }
 

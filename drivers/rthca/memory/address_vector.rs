@@ -53,19 +53,16 @@ impl Memory {
             index: vectors.indices.lock().allocate()?,
             vectors: vectors.clone(),
         };
-        window.write_bytes(stored.offset() as usize, vector).ok()?;
+        let offset = vectors.table.offset_of(stored.index);
+        window.write_bytes(offset as usize, vector).ok()?;
         Some(stored)
     }
 }
 
 impl CardVector {
-    fn offset(&self) -> u64 {
-        u64::from(self.index) * u64::from(self.vectors.table.entry_bytes)
-    }
-
     /// Where the card has it.
     pub(crate) fn address(&self) -> u64 {
-        self.vectors.table.base + self.offset()
+        self.vectors.table.address_of(self.index)
     }
 }
 

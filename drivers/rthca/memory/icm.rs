@@ -108,9 +108,9 @@ fn chunk_bytes(table: &Table) -> u64 {
 
 /// The addresses of the chunks that hold some entries of a table.
 fn chunks_of(table: &Table, entries: Range<u32>) -> impl Iterator<Item = u64> {
-    let address = |entry| table.base + u64::from(entry) * u64::from(table.entry_bytes);
     let size = chunk_bytes(table);
-    (address(entries.start) / size * size..address(entries.end)).step_by(size as usize)
+    let first = table.address_of(entries.start) & size.wrapping_neg();
+    (first..table.address_of(entries.end)).step_by(size as usize)
 }
 
 impl Icm {
@@ -155,7 +155,7 @@ impl Icm {
             if chunk.users == 0 {
                 chunks.idle.retain(|idle| *idle != address);
             }
-            chunk.users += 1;
+            chunk.users = chunk.users.saturating_add(1);
             return Ok(());
         }
 
@@ -169,7 +169,7 @@ impl Icm {
         let mut next = address;
         for block in &blocks {
             pieces.push(Area::entry(block, next), GFP_KERNEL)?;
-            next += block.len() as u64;
+            next = next.saturating_add(block.len() as u64);
         }
         let blocks = Arc::new(Mapped::new(&self.commands, &pieces, blocks)?, GFP_KERNEL)?;
         let chunk = Chunk { blocks, users: 1 };
@@ -189,23 +189,23 @@ impl Icm {
     ) -> Result<usize> {
         const WORD: usize = size_of::<u64>();
         let size = chunk_bytes(table);
-        let mut chunk = table.base + offset / size * size;
-        let mut skip = (offset % size) as usize / WORD;
-        let mut written = 0;
+        let mut chunk = table.base.saturating_add(offset & size.wrapping_neg());
+        let mut skip = (offset & size.wrapping_sub(1)) as usize / WORD;
+        let mut written = 0usize;
         while written < count {
             for block in &self.blocks(chunk)?.memory {
                 let room = (block.len() / WORD).saturating_sub(skip);
-                let wanted = room.min(count - written);
+                let wanted = room.min(count.saturating_sub(written));
                 if wanted > 0 {
                     let stored = block.write_words(skip, wanted, &mut words)?;
-                    written += stored;
+                    written = written.saturating_add(stored);
                     if stored < wanted {
                         return Ok(written);
                     }
                 }
                 skip = skip.saturating_sub(block.len() / WORD);
             }
-            chunk += size;
+            chunk = chunk.saturating_add(size);
         }
         Ok(written)
     }

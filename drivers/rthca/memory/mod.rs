@@ -30,7 +30,11 @@ use crate::{
     support::mmio::Mapping,
 };
 use address_vector::CardVectors;
-use kernel::{page::PAGE_SIZE, prelude::*, sync::Arc};
+use kernel::{
+    page::{PAGE_SHIFT, PAGE_SIZE},
+    prelude::*,
+    sync::Arc,
+};
 use records::Records;
 use tables::Object;
 use translation::Translations;
@@ -92,7 +96,7 @@ impl Memory {
         };
         let (pds, uars) = (pool(Object::Pd, 0)?, pool(Object::Uar, 0)?);
         let kernel_uar = Uar::new(uars.allocate()?)?;
-        let doorbell_offset = u64::from(kernel_uar.index()) * PAGE_SIZE as u64;
+        let doorbell_offset = u64::from(kernel_uar.index()) << PAGE_SHIFT;
         let memory = Self {
             qps: pool(Object::Qp, hardware.qp_number_bits())?,
             cqs: pool(Object::Cq, 0)?,

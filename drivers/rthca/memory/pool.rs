@@ -4,6 +4,7 @@
 
 use super::tables::{Object, Tables};
 use crate::plan::{NumberPool, Span, Table};
+use core::ops::Range;
 use kernel::{
     new_mutex,
     prelude::*,
@@ -54,7 +55,7 @@ impl Pool {
         for table in object.tables(tables.layout()) {
             homes.push(table, GFP_KERNEL)?;
         }
-        let number_mask = u32::MAX.checked_shr(u32::BITS - number_bits).unwrap_or(0);
+        let number_mask = !u32::MAX.checked_shl(number_bits).unwrap_or(0);
         Arc::pin_init(
             pin_init!(Self {
                 state <- new_mutex!(state),
@@ -92,7 +93,7 @@ impl Pool {
         if index < start {
             state.round = state.round.wrapping_add(1);
         }
-        state.next = index + 1;
+        state.next = index.saturating_add(1);
         let number = index | (state.round.wrapping_mul(self.span.end) & self.round_mask);
         drop(state);
 
@@ -102,8 +103,8 @@ impl Pool {
             pinned: 0,
         };
         for table in &self.homes {
-            self.tables.pin(table, index..index + 1)?;
-            slot.pinned += 1;
+            self.tables.pin(table, slot.entry())?;
+            slot.pinned = slot.pinned.saturating_add(1);
         }
         Ok(slot)
     }
@@ -130,6 +131,10 @@ impl Slot {
         self.number & !self.pool.round_mask
     }
 
+    fn entry(&self) -> Range<u32> {
+        self.index()..self.index().saturating_add(1)
+    }
+
     pub(super) fn tables(&self) -> &Arc<Tables> {
         &self.pool.tables
     }
@@ -137,10 +142,9 @@ impl Slot {
 
 impl Drop for Slot {
     fn drop(&mut self) {
-        let index = self.index();
         for table in self.pool.homes.iter().take(self.pinned.into()) {
-            self.pool.tables.unpin(table, index..index + 1);
+            self.pool.tables.unpin(table, self.entry());
         }
-        self.pool.state.lock().indices.free(index);
+        self.pool.state.lock().indices.free(self.index());
     }
 }

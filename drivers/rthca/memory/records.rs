@@ -7,7 +7,7 @@
 
 use super::{icm::Mapped, pool::number_pool, tables::Tables};
 use crate::{
-    hw::common::{PageMapping, ICM_PAGE_SIZE},
+    hw::common::{PageMapping, ICM_PAGE_SHIFT, ICM_PAGE_SIZE},
     plan::{NumberPool, Profile, Setting, Span, TableKind},
     support::dma::Block,
 };
@@ -53,13 +53,12 @@ pub(super) struct Records {
 impl Records {
     pub(super) fn new(tables: &Arc<Tables>, profile: &Profile, uar: u32) -> Result<Arc<Self>> {
         let table = profile.table(TableKind::Uarc);
-        let context = (table.count != 0).then(|| {
-            let base = table.base + u64::from(uar) * u64::from(table.entry_bytes);
-            (base, table.entry_bytes / ICM_PAGE_SIZE as u32)
-        });
+        let pages = table.entry_bytes >> ICM_PAGE_SHIFT;
+        let context = (table.count != 0).then_some((table.address_of(uar), pages));
+        let queues = [profile.qps.end, profile.cqs.end, profile.srqs.end];
         let [low, high] = match context {
-            Some((_, pages)) => [pages * RECORDS_PER_PAGE; 2],
-            None => [profile.qps.end + profile.cqs.end + profile.srqs.end, 0],
+            Some((_, pages)) => [pages.saturating_mul(RECORDS_PER_PAGE); 2],
+            None => [queues.into_iter().fold(0, u32::saturating_add), 0],
         };
         let end = |end| -> Result<End> {
             Ok(End {
@@ -88,7 +87,7 @@ impl Records {
                 .inspect_err(|_| own.numbers.free(number))?;
         }
         let page = own.pages.get_mut(page).ok_or(EINVAL)?;
-        page.users += 1;
+        page.users = page.users.saturating_add(1);
         Ok(Record {
             block: page.block.clone(),
             index: self.position(group, number, RECORDS_PER_PAGE),
@@ -101,7 +100,10 @@ impl Records {
     /// Where the group's `n`th item is in the context, when a page holds `per_page` of them.
     fn position(&self, group: Group, n: u32, per_page: u32) -> u32 {
         match (group, self.context) {
-            (Group::High, Some((_, pages))) => (pages * per_page).saturating_sub(n + 1),
+            (Group::High, Some((_, pages))) => pages
+                .saturating_mul(per_page)
+                .saturating_sub(n)
+                .saturating_sub(1),
             _ => n,
         }
     }
@@ -111,14 +113,16 @@ impl Records {
         let mut mapping = None;
         if let Some((base, pages)) = self.context {
             // A page stays unmapped between the groups.
-            while own.pages.len() + other.pages.len() + 2 > pages as usize {
+            while own.pages.len().saturating_add(other.pages.len())
+                >= pages.saturating_sub(1) as usize
+            {
                 if other.pages.last().is_none_or(|page| page.users > 0) {
                     return Err(self.exhausted());
                 }
                 other.pages.pop();
             }
             let position = self.position(group, own.pages.len() as u32, 1);
-            let address = base + u64::from(position) * ICM_PAGE_SIZE as u64;
+            let address = base.saturating_add(u64::from(position) << ICM_PAGE_SHIFT);
             let piece = PageMapping::of(address, block.address(), 0);
             mapping = Some(Mapped::new(
                 self.tables.commands(),
@@ -177,7 +181,7 @@ impl Record {
 
     /// The record's DMA address.
     pub(crate) fn address(&self) -> u64 {
-        self.block.address() + (self.word() * size_of::<u64>()) as u64
+        self.block.address() | self.word().saturating_mul(size_of::<u64>()) as u64
     }
 
     /// The record, aligned and valid while `self` lives.
@@ -201,7 +205,7 @@ impl Drop for Record {
         let (own, _) = self.group.split(&mut ends);
         own.numbers.free(self.number);
         if let Some(page) = own.pages.get_mut((self.number / RECORDS_PER_PAGE) as usize) {
-            page.users -= 1;
+            page.users = page.users.saturating_sub(1);
         }
     }
 }

@@ -78,13 +78,25 @@ impl Object {
     }
 }
 
+impl Table {
+    /// How many bytes into the table an entry starts.
+    pub(super) fn offset_of(&self, entry: u32) -> u64 {
+        u64::from(entry).saturating_mul(self.entry_bytes.into())
+    }
+
+    /// Where the card has an entry.
+    pub(super) fn address_of(&self, entry: u32) -> u64 {
+        self.base.saturating_add(self.offset_of(entry))
+    }
+}
+
 /// A card whose firmware runs, and that has no tables yet.
 pub(crate) struct Booted {
     // Fields drop in this order, the reverse of bring-up.
     pub(crate) firmware_area: Option<Area>,
     pub(crate) card_memory: Option<Closing<Order>>,
     pub(crate) commands: Arc<Commands>,
-    pub(crate) claim: Claim,
+    pub(crate) _claim: Claim,
 }
 
 /// A card that has been started. It stops when this is dropped.
@@ -150,12 +162,10 @@ impl Tables {
     /// Maps a table that is in memory on the card, if a BAR shows that memory.
     pub(super) fn window(&self, table: &Table) -> Result<Option<Arc<Mapping>>> {
         let function = self.function();
-        match function.bar_len(DDR_BAR) {
-            len if len == 0 || table.bytes == 0 || self.icm.is_some() => Ok(None),
-            len => function
-                .map(DDR_BAR, table.base % len, table.bytes as usize)
-                .map(Some),
-        }
+        let offset = table.base.checked_rem(function.bar_len(DDR_BAR));
+        let offset = offset.filter(|_| table.bytes != 0 && self.icm.is_none());
+        let map = |offset| function.map(DDR_BAR, offset, table.bytes as usize);
+        offset.map(map).transpose()
     }
 
     /// Keeps memory behind some entries of a table, until [`Self::unpin`].

@@ -25,6 +25,8 @@ impl ExtentStorage for KVVec<Extent> {
     }
 }
 
+const ENTRY_BYTES: u32 = MttEntry::SIZE as u32;
+
 /// `WRITE_MTT`, with its header and an even number of entries.
 struct WriteEntries<'a>(&'a [u64]);
 
@@ -80,22 +82,23 @@ impl Translations {
     }
 
     fn allocate(&self, entries: u32) -> Result<Range<u32>> {
-        let per_segment = (self.table.entry_bytes / MttEntry::SIZE as u32).max(1);
+        let per_segment = (self.table.entry_bytes / ENTRY_BYTES).max(1);
         let count = entries.div_ceil(per_segment);
         let start = self.segments.lock().allocate(count);
         let start = start.map_err(|error| match error {
             RangeError::Exhausted => self.tables.exhausted(Object::MttSegment),
             RangeError::NoMemory => ENOMEM,
         })?;
+        let segments = start..start.saturating_add(count);
         self.tables
-            .pin(&self.table, start..start + count)
+            .pin(&self.table, segments.clone())
             .inspect_err(|_| self.segments.lock().free(start, count))?;
-        Ok(start..start + count)
+        Ok(segments)
     }
 
     fn free(&self, segments: Range<u32>) {
         self.tables.unpin(&self.table, segments.clone());
-        let count = segments.end - segments.start;
+        let count = segments.len() as u32;
         self.segments.lock().free(segments.start, count);
     }
 
@@ -122,14 +125,15 @@ impl Translations {
     ) -> Result<usize> {
         let words = WriteEntries::HEADER_WORDS + WriteMttHeader::MAX_ENTRIES;
         let mut mailbox = KVec::with_capacity(words, GFP_KERNEL)?;
-        let mut written = 0;
+        let start = self.table.base.saturating_add(offset);
+        let mut written = 0usize;
         loop {
-            let first = self.table.base + offset + (written * MttEntry::SIZE) as u64;
+            let first = start.saturating_add(written.saturating_mul(MttEntry::SIZE) as u64);
             mailbox.clear();
             mailbox.extend_from_slice(&[first.to_be(), 0], GFP_KERNEL)?;
             for entry in (&mut *entries).take(WriteMttHeader::MAX_ENTRIES) {
                 mailbox.push(entry.to_be(), GFP_KERNEL)?;
-                written += 1;
+                written = written.saturating_add(1);
             }
             if mailbox.len() == WriteEntries::HEADER_WORDS {
                 return Ok(written);
@@ -197,7 +201,7 @@ impl Memory {
 
 impl Translation {
     fn offset(&self) -> u64 {
-        u64::from(self.segments.start) * u64::from(self.table.table.entry_bytes)
+        self.table.table.offset_of(self.segments.start)
     }
 
     /// The first entry, as contexts and MPT entries name it.

@@ -4,13 +4,13 @@
 
 use super::{icm::Mapped, records::RECORDS_PER_PAGE, Slot};
 use crate::{
-    hw::common::{pci::UAR_BAR, PageMapping, ICM_PAGE_SIZE},
+    hw::common::{PageMapping, ICM_PAGE_SHIFT},
     plan::TableKind,
     support::dma::UserPage,
 };
 use kernel::{
     new_mutex,
-    page::PAGE_SIZE,
+    page::PAGE_MASK,
     prelude::*,
     rbtree::{RBTree, RBTreeNodeReservation},
     sync::Mutex,
@@ -25,27 +25,19 @@ struct RecordPage {
 pub(crate) struct Uar {
     // Fields drop in this order: the pages are unmapped before another process gets the UAR.
     record_pages: Pin<KBox<Mutex<RBTree<u32, RecordPage>>>>,
-    address: u64,
     slot: Slot,
 }
 
 impl Uar {
     pub(super) fn new(slot: Slot) -> Result<Self> {
-        let bar = slot.tables().function().bar(UAR_BAR).ok_or(ENODEV)?;
         Ok(Self {
             record_pages: KBox::pin_init(new_mutex!(RBTree::new()), GFP_KERNEL)?,
-            address: bar.start + u64::from(slot.index()) * PAGE_SIZE as u64,
             slot,
         })
     }
 
     pub(crate) fn index(&self) -> u32 {
         self.slot.index()
-    }
-
-    /// The physical address of the doorbell page.
-    pub(crate) fn address(&self) -> u64 {
-        self.address
     }
 
     /// Shows the card the calling process's page that holds record `index`, for the UAR's life.
@@ -55,8 +47,8 @@ impl Uar {
         let tables = self.slot.tables();
         let contexts = tables.layout().table(TableKind::Uarc);
         let page = index / RECORDS_PER_PAGE;
-        let offset = u64::from(page) * ICM_PAGE_SIZE as u64;
-        if offset >= contexts.entry_bytes.into() || user_address % ICM_PAGE_SIZE as u64 != 0 {
+        let offset = u64::from(page) << ICM_PAGE_SHIFT;
+        if offset >= contexts.entry_bytes.into() || user_address.trailing_zeros() < ICM_PAGE_SHIFT {
             return Err(EINVAL);
         }
 
@@ -69,8 +61,8 @@ impl Uar {
         let node = RBTreeNodeReservation::new(GFP_KERNEL)?;
         let pinned = UserPage::pin(tables.function(), user_address)?;
         let piece = PageMapping::of(
-            contexts.base + u64::from(self.index()) * u64::from(contexts.entry_bytes) + offset,
-            pinned.address() + user_address % PAGE_SIZE as u64,
+            contexts.address_of(self.index()).saturating_add(offset),
+            pinned.address() | (user_address & !(PAGE_MASK as u64)),
             0,
         );
         let mapped = RecordPage {

@@ -17,7 +17,7 @@ use crate::{
 use core::iter;
 use kernel::{
     new_mutex,
-    page::PAGE_SIZE,
+    page::PAGE_MASK,
     prelude::*,
     sync::{
         atomic::{Atomic, Relaxed},
@@ -132,7 +132,7 @@ impl<F: Family> Device<F> {
             .checked_add(range.length.saturating_sub(1))
             .ok_or(EINVAL)?;
         let mut memory = user.pin(range.address, range.length, access)?;
-        let sizes = self.attributes.page_size_cap & !(PAGE_SIZE as u64 - 1);
+        let sizes = self.attributes.page_size_cap & PAGE_MASK as u64;
         let blocks = memory.blocks(sizes, range.iova)?;
         let translation =
             self.card

@@ -56,7 +56,7 @@ impl<T> Directory<T> {
         Arc::pin_init(
             pin_init!(Self {
                 leaves,
-                index_mask: size - 1,
+                index_mask: size.wrapping_sub(1),
                 group: group.clone(),
                 writer <- new_mutex!(()),
             }),

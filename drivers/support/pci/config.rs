@@ -71,7 +71,7 @@ impl Function {
             return Err(ENODEV);
         }
         for (saved, offset) in state.split_controls.iter_mut().zip(SPLIT_CONTROLS) {
-            let offset = c_int::from(capability) + offset;
+            let offset = offset.saturating_add(capability.into());
             let mut value = 0;
             // SAFETY: `raw` is a live `struct pci_dev`.
             if unsafe { bindings::pci_read_config_dword(raw, offset, &mut value) } != 0 {

@@ -9,9 +9,10 @@ pub(crate) use driver::{for_each_held_by_another, Adapter, Power};
 
 use super::completion::Completion;
 use crate::bindings;
-use core::{marker::PhantomData, ops::Range};
+use core::ops::Range;
 use kernel::{
     device::{self, Bound, Core},
+    devres,
     dma::{Device as _, DmaMask},
     error::to_result,
     pci,
@@ -19,7 +20,7 @@ use kernel::{
     sync::{
         aref::ARef,
         atomic::{Atomic, Relaxed},
-        Arc,
+        Arc, SetOnce,
     },
     time::Delta,
 };
@@ -50,6 +51,45 @@ impl Drop for Shared {
 pub(crate) struct Function(Arc<Shared>);
 
 impl Function {
+    /// The largest piece of a scatter list that the DMA layer may make by merging.
+    const LARGEST_SEGMENT: u32 = 1 << 30;
+
+    /// Enables a function for 64-bit DMA and requests its BARs. Bus mastering starts off.
+    pub(crate) fn enable(device: &pci::Device<Core<'_>>, name: &'static CStr) -> Result<Self> {
+        // SAFETY: Probe has made no DMA mapping yet, so none runs beside these calls.
+        unsafe {
+            device.dma_set_mask_and_coherent(DmaMask::new::<64>())?;
+            device.dma_set_max_seg_size(Self::LARGEST_SEGMENT);
+        }
+        let raw = raw_pci(device);
+        // SAFETY: `raw` points to a live `struct pci_dev` that is being probed. Both calls are
+        // managed, and so are undone after the `Binding` below has been dropped.
+        unsafe {
+            to_result(bindings::pcim_enable_device(raw))?;
+            to_result(bindings::pcim_request_all_regions(raw, name.as_char_ptr()))?;
+        }
+
+        let released = Arc::pin_init(Completion::new(), GFP_KERNEL)?;
+        let shared = Shared {
+            device: device.into(),
+            dma_bytes: Atomic::new(0),
+            released: released.clone(),
+        };
+        let shared = Arc::new(shared, GFP_KERNEL)?;
+        // A failed registration drops its data at once, which must not yet wait for `shared`.
+        let binding = Arc::new(SetOnce::new(), GFP_KERNEL)?;
+        devres::register(device.as_ref(), binding.clone(), GFP_KERNEL)?;
+        binding.populate(Binding {
+            device: device.into(),
+            released,
+        });
+
+        // INVARIANT: The driver core drops the binding, after the driver's data.
+        let function = Self(shared);
+        function.stop_dma();
+        Ok(function)
+    }
+
     pub(crate) fn pci(&self) -> &pci::Device {
         &self.0.device
     }
@@ -57,10 +97,6 @@ impl Function {
     #[inline]
     pub(crate) fn dev(&self) -> &device::Device {
         self.pci().as_ref()
-    }
-
-    pub(crate) fn bound(&self) -> &device::Device<Bound> {
-        self.bound_pci().as_ref()
     }
 
     pub(crate) fn bound_pci(&self) -> &pci::Device<Bound> {
@@ -91,7 +127,8 @@ impl Function {
 
     /// The size of a memory BAR; 0 if there is none.
     pub(crate) fn bar_len(&self, bar: u32) -> u64 {
-        self.bar(bar).map_or(0, |range| range.end - range.start)
+        self.bar(bar)
+            .map_or(0, |range| range.end.saturating_sub(range.start))
     }
 
     pub(super) fn dma_counter(&self) -> &Atomic<isize> {
@@ -127,65 +164,14 @@ impl Function {
     }
 }
 
-/// Enables a PCI function for as long as the driver is bound to it.
-///
-/// Dropping it waits until every [`Function`] handle is gone.
-pub(crate) struct Binding<'bound> {
-    function: Option<Function>,
-    device: &'bound pci::Device,
+/// Holds up the unbinding of a function until every [`Function`] handle is gone.
+struct Binding {
+    device: ARef<pci::Device>,
     released: Arc<Completion>,
-    _bound: PhantomData<&'bound pci::Device<Bound>>,
 }
 
-impl<'bound> Binding<'bound> {
-    /// The largest piece of a scatter list that the DMA layer may make by merging.
-    const LARGEST_SEGMENT: u32 = 1 << 30;
-
-    /// Enables the function for 64-bit DMA and requests its BARs. Bus mastering starts off.
-    ///
-    /// The binding belongs in the driver's data, which the driver core drops on unbinding.
-    pub(crate) fn new(
-        device: &'bound pci::Device<Core<'_>>,
-        name: &'static CStr,
-    ) -> Result<(Self, Function)> {
-        let released = Arc::pin_init(Completion::new(), GFP_KERNEL)?;
-        let shared = Shared {
-            device: device.into(),
-            dma_bytes: Atomic::new(0),
-            released: released.clone(),
-        };
-        // INVARIANT: The handle leaves this function only beside the binding.
-        let function = Function(Arc::new(shared, GFP_KERNEL)?);
-
-        // SAFETY: Probe has made no DMA mapping yet, so none runs beside these calls.
-        unsafe {
-            device.dma_set_mask_and_coherent(DmaMask::new::<64>())?;
-            device.dma_set_max_seg_size(Self::LARGEST_SEGMENT);
-        }
-        // SAFETY: `raw` points to a live `struct pci_dev` that is being probed. Both calls are
-        // managed: the driver core undoes them after it has dropped the driver's data.
-        unsafe {
-            to_result(bindings::pcim_enable_device(function.raw()))?;
-            to_result(bindings::pcim_request_all_regions(
-                function.raw(),
-                name.as_char_ptr(),
-            ))?;
-        }
-        function.stop_dma();
-
-        let binding = Self {
-            function: Some(function.clone()),
-            device,
-            released,
-            _bound: PhantomData,
-        };
-        Ok((binding, function))
-    }
-}
-
-impl Drop for Binding<'_> {
+impl Drop for Binding {
     fn drop(&mut self) {
-        self.function = None;
         while !self.released.wait(Delta::from_secs(30)) {
             dev_warn!(self.device, "still in use; waiting to unbind\n");
         }

@@ -162,7 +162,7 @@ impl<K: Kind> Group<K> {
         name: &str,
         show: impl Fn(K::Owner, &mut Page<'_>) -> Result + Send + Sync + 'static,
     ) -> Result {
-        self.add(name, KBox::new(show, GFP_KERNEL)? as _, None)
+        self.add(name, KBox::new(show, GFP_KERNEL)?, None)
     }
 
     /// Adds a file that only root may read and write. `store` gets trimmed text.
@@ -174,8 +174,8 @@ impl<K: Kind> Group<K> {
     ) -> Result {
         self.add(
             name,
-            KBox::new(show, GFP_KERNEL)? as _,
-            Some(KBox::new(store, GFP_KERNEL)? as _),
+            KBox::new(show, GFP_KERNEL)?,
+            Some(KBox::new(store, GFP_KERNEL)?),
         )
     }
 

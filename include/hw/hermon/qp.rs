@@ -112,7 +112,11 @@ impl AddressPath {
     /// The port, counted from 1.
     #[inline]
     pub const fn port(&self) -> u8 {
-        self.second_port() as u8 + 1
+        if self.second_port() {
+            2
+        } else {
+            1
+        }
     }
 
     /// Sets the schedule queue of any QP but QP0.

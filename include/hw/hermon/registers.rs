@@ -22,7 +22,8 @@ pub const EQ_DOORBELL_STRIDE: usize = 8;
 pub const fn eq_doorbell(eqn: u32) -> (u32, usize) {
     (
         eqn / EQS_PER_UAR,
-        EQ_DOORBELLS + EQ_DOORBELL_STRIDE * (eqn % EQS_PER_UAR) as usize,
+        EQ_DOORBELLS
+            .saturating_add(EQ_DOORBELL_STRIDE.saturating_mul((eqn % EQS_PER_UAR) as usize)),
     )
 }
 

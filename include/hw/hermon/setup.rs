@@ -29,7 +29,7 @@ impl CmptPart {
     /// Bytes from [`InitHca::cmpt_base`] to this part.
     #[inline]
     pub const fn offset(self, entry_size: u16) -> u64 {
-        (self as u64 * entry_size as u64) << Self::LOG_ENTRIES
+        (self as u64).saturating_mul(entry_size as u64) << Self::LOG_ENTRIES
     }
 }
 

@@ -118,7 +118,8 @@ impl events::Hardware for EventQueues {
     }
 
     fn doorbell(&self, number: u8, _depth: u32) -> Result<QueueDoorbell> {
-        let index = self.indices_offset + u64::from(number) * EQ_CONSUMER_INDEX_STRIDE as u64;
+        let index = u64::from(number).saturating_mul(EQ_CONSUMER_INDEX_STRIDE as u64);
+        let index = self.indices_offset.saturating_add(index);
         Ok(QueueDoorbell {
             consumer_index: self.function.register(REGISTER_BAR, index)?,
             arm: Strobe::new(&self.function, REGISTER_BAR, self.arm_offset, number)?,

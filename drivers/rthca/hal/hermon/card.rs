@@ -49,8 +49,8 @@ impl Command for StaticConfig {
 }
 
 /// The BAR that `QUERY_FW` means.
-fn bar(field: u8) -> u32 {
-    u32::from(field) * 2
+pub(super) fn bar(field: u8) -> u32 {
+    u32::from(field) << 1
 }
 
 impl Family for Hermon {
@@ -87,7 +87,6 @@ impl Family for Hermon {
         let mut answers = Answers::new()?;
         answers.firmware = info.raw();
         answers.limits = limits.raw();
-        answers.port = port.raw();
         Ok(Report {
             version,
             capabilities: capabilities(commands.function(), version, &limits, &port),
@@ -119,7 +118,7 @@ impl Family for Hermon {
         let limits: DeviceLimits = plan.report.answers.limits();
         let end = power_of_two(limits.log_max_xrc_domains()).min(MOST_XRC_DOMAINS) as u32;
         // Domain 0 stands for none.
-        let first = u32::from(limits.reserved_xrc_domains()) + 1;
+        let first = u32::from(limits.reserved_xrc_domains()).saturating_add(1);
         Protection {
             xrc_domains: match limits.xrc() && first < end {
                 true => Span { first, end },
@@ -163,7 +162,7 @@ fn capabilities(
     port: &PortLimits,
 ) -> Capabilities {
     let mut resources = common_resources!(limits, function);
-    let behind_reserved_uars = resources.reserved_uars * u64::from(EQS_PER_UAR);
+    let behind_reserved_uars = resources.reserved_uars.saturating_mul(EQS_PER_UAR.into());
     resources.eqs.reserved = resources.eqs.reserved.max(behind_reserved_uars);
     resources.entry_sizes.auxc = limits.auxiliary_entry_size().into();
     resources.entry_sizes.altc = limits.alternate_path_entry_size().into();
@@ -295,7 +294,9 @@ impl events::Hardware for EventQueues {
 
     fn doorbell(&self, number: u8, _depth: u32) -> Result<QueueDoorbell> {
         let (page, offset) = eq_doorbell(number.into());
-        let offset = page as usize * PAGE_SIZE + offset;
+        let offset = PAGE_SIZE
+            .saturating_mul(page as usize)
+            .saturating_add(offset);
         self.function
             .register(UAR_BAR, offset as u64)
             .map(QueueDoorbell)

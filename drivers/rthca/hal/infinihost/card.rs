@@ -37,7 +37,8 @@ impl Answer for DdrInfo {
 
 /// Where in BAR 0 a register is, given the address that the firmware knows it by.
 pub(in crate::hal) fn register_offset(address: u64) -> u64 {
-    address % REGISTER_BAR_SIZE as u64
+    const BAR_BYTES: u64 = REGISTER_BAR_SIZE as u64;
+    address % BAR_BYTES
 }
 
 /// Asks the firmware about itself, and sets the command interface up to suit.
@@ -139,7 +140,7 @@ impl memory::Hardware for KeyRule {
     }
 
     fn translation_address(&self, base: u64, offset: u64) -> u64 {
-        base + offset
+        base.saturating_add(offset)
     }
 
     fn qp_number_bits(&self) -> u32 {

@@ -78,7 +78,8 @@ impl Family for Tavor {
     fn events(_plan: &Plan<'_>, memory: &Memory, pin: u8) -> Result<EventQueues> {
         let function = memory.commands().function();
         // The low words: there are no more than 32 event queues.
-        let low_word = |offset| function.register(REGISTER_BAR, (offset + eq_bit(0).0) as u64);
+        let low_word =
+            |offset| function.register(REGISTER_BAR, eq_bit(0).0.saturating_add(offset) as u64);
         Ok(EventQueues {
             interrupt: Strobe::new(function, REGISTER_BAR, TAVOR_INTERRUPT_CLEAR as u64, pin)?,
             causes: low_word(EVENT_CAUSE)?,

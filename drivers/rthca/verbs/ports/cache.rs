@@ -13,6 +13,7 @@ use kernel::{
     time::{Delta, Instant, Monotonic},
 };
 
+const BLOCK_BYTES: usize = size_of::<Data>();
 const LIFETIME_WHEN_ACTIVE: Delta = Delta::from_secs(1);
 const LIFETIME_OTHERWISE: Delta = Delta::from_millis(50);
 
@@ -24,10 +25,10 @@ pub(super) struct Table<const ENTRY: usize> {
 }
 
 impl<const ENTRY: usize> Table<ENTRY> {
-    const PER_BLOCK: usize = size_of::<Data>() / ENTRY;
-
     fn new(attribute: u16, length: u16) -> Result<Self> {
-        let blocks = usize::from(length).div_ceil(Self::PER_BLOCK);
+        let blocks = usize::from(length)
+            .saturating_mul(ENTRY)
+            .div_ceil(BLOCK_BYTES);
         Ok(Self {
             attribute,
             length,
@@ -36,16 +37,15 @@ impl<const ENTRY: usize> Table<ENTRY> {
     }
 
     fn entry(&mut self, agent: Agent<'_>, index: u16) -> Result<[u8; ENTRY]> {
-        let number = usize::from(index) / Self::PER_BLOCK;
+        let offset = usize::from(index).saturating_mul(ENTRY);
+        let number = offset / BLOCK_BYTES;
         let place = self.blocks.get_mut(number).filter(|_| index < self.length);
         let block = match place.ok_or(EINVAL)? {
             Some(block) => block,
             place => place.insert(agent.get(self.attribute, number as u32)?),
         };
-        let entry = block
-            .chunks_exact(ENTRY)
-            .nth(usize::from(index) % Self::PER_BLOCK);
-        entry.and_then(|entry| entry.try_into().ok()).ok_or(EINVAL)
+        let rest = block.get(offset % BLOCK_BYTES..).ok_or(EINVAL)?;
+        rest.first_chunk().copied().ok_or(EINVAL)
     }
 
     /// Records what a Set left in a block, or that this is not known.

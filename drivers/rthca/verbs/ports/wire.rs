@@ -3,7 +3,7 @@
 //! Management datagrams, as the InfiniBand specification lays them out, and the command that hands
 //! one to the firmware.
 
-#![allow(unreachable_pub)] // `layout!` makes its accessors public, for the sake of `vhca`.
+#![allow(dead_code, unreachable_pub)] // `layout!` gives each field both accessors, in public.
 
 use crate::{
     card::Card,

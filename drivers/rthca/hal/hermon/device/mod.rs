@@ -22,7 +22,7 @@ use crate::{
     },
     verbs::{self, Context, InEachSend, PortCommand},
 };
-use kernel::{page::PAGE_SIZE, prelude::*};
+use kernel::{page::PAGE_MASK, prelude::*};
 use zerocopy_derive::Immutable;
 
 /// A page list may not reach the end of its page, since the card reads ahead.
@@ -101,9 +101,9 @@ fn blueflame(card: &Card) -> Option<(BlueFlame, u64)> {
 /// The page of the timestamps' clock and its offset there, if processes may read it.
 fn clock(card: &Card) -> Option<(DevicePage, u64)> {
     let firmware: FirmwareInfo = card.firmware_info();
-    let offset = firmware.clock() % PAGE_SIZE as u64;
+    let offset = firmware.clock() & !(PAGE_MASK as u64);
     let page = DevicePage {
-        bar: u32::from(firmware.clock_bar()) << 1,
+        bar: super::card::bar(firmware.clock_bar()),
         offset: firmware.clock() ^ offset,
         access: PageAccess::ReadOnly,
     };
