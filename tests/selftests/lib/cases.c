@@ -20,6 +20,14 @@ void fail_at(const char *file, int line, const char *format, ...)
 	exit(KSFT_FAIL);
 }
 
+void skip_unless(bool offered, const char *what)
+{
+	if (offered)
+		return;
+	ksft_print_msg("the card has no %s\n", what);
+	exit(KSFT_SKIP);
+}
+
 static size_t add_active_ports(struct ibv_device *device, struct port *ports, size_t room)
 {
 	struct ibv_context *context = ibv_open_device(device);
@@ -93,7 +101,7 @@ static size_t find_routes(struct route **routes)
 	return count;
 }
 
-static bool passes(const struct test_case *test, const struct route *route)
+static int outcome(const struct test_case *test, const struct route *route)
 {
 	pid_t child = fork();
 	int status;
@@ -107,7 +115,9 @@ static bool passes(const struct test_case *test, const struct route *route)
 	require_equal(waitpid(child, &status, 0), child);
 	if (WIFSIGNALED(status))
 		ksft_print_msg("%s\n", strsignal(WTERMSIG(status)));
-	return status == 0;
+	if (WIFEXITED(status) && WEXITSTATUS(status) == KSFT_SKIP)
+		return KSFT_SKIP;
+	return status ? KSFT_FAIL : KSFT_PASS;
 }
 
 int run_cases(int argc, char **argv, const struct test_case *cases, size_t count)
@@ -125,7 +135,7 @@ int run_cases(int argc, char **argv, const struct test_case *cases, size_t count
 				 route->from.device->name, route->from.number,
 				 route->to.device->name, route->to.number);
 			if (!fnmatch(wanted, name, 0))
-				ksft_test_result(passes(test, route), "%s\n", name);
+				ksft_test_result_code(outcome(test, route), name, NULL);
 		}
 	}
 	if (!ksft_test_num())

@@ -3,6 +3,8 @@
 #ifndef CASES_H
 #define CASES_H
 
+#include <stdbool.h>
+
 #include <infiniband/verbs.h>
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
@@ -33,6 +35,9 @@ __attribute__((noreturn, format(printf, 3, 4)))
 void fail_at(const char *file, int line, const char *format, ...);
 
 #define fail(...) fail_at(__FILE__, __LINE__, __VA_ARGS__)
+
+/* Ends the case as skipped, for want of something that the card does not advertise. */
+void skip_unless(bool offered, const char *what);
 
 #define require(condition) ((condition) ? (void)0 : fail("%s is false; errno: %m", #condition))
 

@@ -136,16 +136,20 @@ void endpoint_ready_to_send(struct endpoint *self)
 	require_equal(ibv_modify_qp(self->qp, &attributes, mask), 0);
 }
 
-struct connection connection_open(const struct route *route, struct endpoint_options options)
+struct connection connection_join(struct endpoint *from, struct endpoint *to)
 {
-	struct endpoint *from = endpoint_open(route->from, options);
-	struct endpoint *to = endpoint_open(route->to, options);
-
 	endpoint_ready_to_receive(from, to);
 	endpoint_ready_to_receive(to, from);
 	endpoint_ready_to_send(from);
 	endpoint_ready_to_send(to);
 	return (struct connection){ from, to };
+}
+
+struct connection connection_open(const struct route *route, struct endpoint_options options)
+{
+	struct endpoint *from = endpoint_open(route->from, options);
+
+	return connection_join(from, endpoint_open(route->to, options));
 }
 
 void connection_close(struct connection connection)

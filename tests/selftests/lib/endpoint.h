@@ -3,8 +3,6 @@
 #ifndef ENDPOINT_H
 #define ENDPOINT_H
 
-#include <stdbool.h>
-
 #include "cases.h"
 
 #define MEMORY_BYTES (160 << 10)
@@ -55,6 +53,8 @@ struct connection {
 	struct endpoint *from, *to;
 };
 
+/* Brings two endpoints from INIT to RTS. */
+struct connection connection_join(struct endpoint *from, struct endpoint *to);
 struct connection connection_open(const struct route *route, struct endpoint_options options);
 /* Also verifies both memories, and that no completion is left. */
 void connection_close(struct connection connection);

@@ -6,5 +6,5 @@ LDLIBS += -libverbs -libumad
 
 include ../suite.mk
 
-$(TEST_GEN_PROGS): $(ENDPOINT)
-$(OUTPUT)/payload: group.c
+$(OUTPUT)/events: $(MESSAGE)
+$(OUTPUT)/payload: $(ENDPOINT) group.c
