@@ -5,15 +5,15 @@
 cd "$(dirname "$0")" || exit
 . ./peer.sh
 
-# converse TOOL PORT SERVER_OPTIONS CLIENT_OPTIONS COMMON_OPTION...
+# converse TOOL ITS_PORT SERVER_OPTIONS CLIENT_OPTIONS COMMON_OPTION...
 converse() {
 	local tool=$1 port=$2 for_server for_client
 	read -ra for_server <<<"$3"
 	read -ra for_client <<<"$4"
 	shift 4
-	serve "$tool" "${for_server[@]}" -p "$port" "$@"
+	serve "$tool" "${for_server[@]}" "$@"
 	on_server wait_until is_listening "$port"
-	timeout "$patience" "$tool" "${for_client[@]}" -p "$port" "$@"
+	timeout "$patience" "$tool" "${for_client[@]}" "$@"
 	server_succeeds
 }
 
@@ -30,6 +30,6 @@ multicast() {
 begin_with_ipoib
 check "rping, validated" converse rping 7174 "-s" "-c -a $server_ip" -C 10 -S 60000 -V
 check "ucmatose" converse ucmatose 7471 "" "-s $server_ip" -c 4 -C 10 -S 5000
-check "udaddy" converse udaddy 7175 "" "-s $server_ip" -C 10 -S 1000
+check "udaddy" converse udaddy 7174 "" "-s $server_ip" -C 10 -S 1000
 check "mckey" multicast
 finish

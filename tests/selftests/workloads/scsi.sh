@@ -76,7 +76,8 @@ iser() {
 	on_server start_iser_target "$configfs/iscsi/$iqn:disk/tpgt_1"
 	modprobe --all ib_iser sd_mod
 	echo "InitiatorName=$iqn:client" >/etc/iscsi/initiatorname.iscsi
-	iscsid --foreground &
+	# It signals its whole process group when it ends.
+	setsid iscsid --foreground &
 	wait_until grep -q ISCSIADM /proc/net/unix
 	"${node[@]}" --interface iser --op new
 	"${node[@]}" --login
