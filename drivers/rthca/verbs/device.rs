@@ -4,12 +4,13 @@
 
 use super::{
     multicast::{self, Groups},
-    ports::{attribute, Agent, NodeInfo},
+    ports::Agent,
     queues, Context, Family, Placement, Ports, Retained,
 };
 use crate::{
     card::Card,
     events::CardSubscription,
+    hw::common::subnet::{attribute, NodeInfo},
     rdma::{
         self,
         attributes::{Attributes, Features},

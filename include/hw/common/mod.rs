@@ -7,6 +7,7 @@ pub mod doorbell;
 pub mod packet;
 pub mod pci;
 pub mod registers;
+pub mod subnet;
 pub mod wqe;
 
 mod address;

@@ -6,7 +6,8 @@
 //! change without a Set or an event: the counts of key violations, and the states of a link that is
 //! not Active. Its copy therefore expires.
 
-use super::wire::{attribute, Agent, Data, MellanoxPortInfo, PortInfo};
+use super::wire::Agent;
+use crate::hw::common::subnet::{attribute, Data, MellanoxPortInfo, PortInfo};
 use crate::{bindings, rdma::ah::Gid};
 use kernel::{
     prelude::*,

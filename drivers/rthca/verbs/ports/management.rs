@@ -7,11 +7,14 @@
 
 use super::{
     cache::Cache,
-    wire::{attribute, class, method, Agent, Datagram, MadIfc, MellanoxPortInfo, PortInfo},
+    wire::{Agent, MadIfc},
     Ports,
 };
 use crate::{
-    hw::common::Status,
+    hw::common::{
+        subnet::{attribute, class, method, Datagram, MellanoxPortInfo, PortInfo},
+        Status,
+    },
     rdma::{
         self,
         event::PortEvent,

@@ -8,7 +8,7 @@ mod policy;
 mod wire;
 
 pub(super) use policy::LinkPolicy;
-pub(super) use wire::{attribute, Agent, NodeInfo};
+pub(super) use wire::Agent;
 
 use super::{Device, Family, Retained};
 use crate::{
@@ -16,7 +16,10 @@ use crate::{
     card::Card,
     events::{CardEvent, CardListener},
     firmware::{Command, Input},
-    hw::common::Opcode,
+    hw::common::{
+        subnet::{attribute, PortInfo},
+        Opcode,
+    },
     plan,
     rdma::{
         self,
@@ -35,7 +38,6 @@ use kernel::{
         Arc, Mutex, MutexGuard,
     },
 };
-use wire::PortInfo;
 use zerocopy::Immutable;
 
 /// No card has more.

@@ -2,14 +2,17 @@
 
 //! The link speeds and widths that the administrator holds a port to.
 
-use super::wire::{attribute, Agent, MellanoxPortInfo, PortInfo};
-use crate::bindings;
+use super::wire::Agent;
+use crate::hw::common::subnet::{
+    attribute,
+    enabled::{ALL_EXTENDED_SPEEDS, ALL_SPEEDS, ALL_WIDTHS, NO_EXTENDED_SPEEDS},
+    MellanoxPortInfo, PortInfo, POLLING,
+};
 use kernel::prelude::*;
+use zerocopy::transmute;
 
-const ALL_SPEEDS: u8 = 15;
-const ALL_WIDTHS: u8 = 255;
-const NO_EXTENDED_SPEEDS: u8 = 30;
-const ALL_EXTENDED_SPEEDS: u8 = 31;
+/// SDR, DDR and QDR, and a bit above PortInfo's field for FDR10.
+const UP_TO_FDR10: u8 = 0x17;
 
 /// Masks as in PortInfo. Zero leaves one to the subnet manager.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -29,7 +32,7 @@ fn within(mask: u8, all: u8, supported: u8) -> u8 {
 impl LinkPolicy {
     /// Refuses reserved masks, and widths of which `port` has none.
     pub(super) fn check(self, port: &PortInfo) -> Result {
-        let speed = matches!(self.speed, 0 | 1 | 3 | 5 | 7 | ALL_SPEEDS);
+        let speed = matches!(self.speed, 0 | 1 | 3 | 5 | 7 | ALL_SPEEDS | UP_TO_FDR10);
         let width = match self.width {
             0 | ALL_WIDTHS => true,
             mask => mask < 32 && mask & port.width_supported() != 0,
@@ -58,7 +61,7 @@ impl LinkPolicy {
     pub(super) fn impose_fdr10(self, set: MellanoxPortInfo, supported: bool) -> MellanoxPortInfo {
         match self.speed {
             0 => set,
-            speed => set.with_fdr10_enabled(supported && speed == ALL_SPEEDS),
+            speed => set.setting_fdr10(supported && matches!(speed, ALL_SPEEDS | UP_TO_FDR10)),
         }
     }
 
@@ -76,25 +79,13 @@ impl LinkPolicy {
             let found = agent.try_get(attribute::MELLANOX_PORT_INFO, modifier)?;
             if let Some(info) = found.filter(MellanoxPortInfo::fdr10_supported) {
                 let set = self.impose_fdr10(info, true);
-                agent.set(attribute::MELLANOX_PORT_INFO, zerocopy::transmute!(set))?;
+                agent.set(attribute::MELLANOX_PORT_INFO, modifier, transmute!(set))?;
             }
         }
-        let physical_state = match retrain {
-            true => bindings::IB_PORT_PHYS_STATE_POLLING as u8,
-            false => 0,
-        };
-        let unchanged = port
-            .with_state(0)
-            .with_physical_state(physical_state)
-            .with_down_default_state(0)
-            .with_width_enabled(0)
-            .with_speed_enabled(0)
-            .with_extended_speed_enabled(0)
-            .with_operational_lanes(0)
-            .with_client_reregister(false);
-        agent.set(
-            attribute::PORT_INFO,
-            zerocopy::transmute!(self.impose(unchanged, port)),
-        )
+        let set = self
+            .impose(port.unchanged().with_valid_lids(), port)
+            .with_physical_state(if retrain { POLLING } else { 0 });
+        let modifier = PortInfo::modifier(agent.port, port.has_extended_speeds());
+        agent.set(attribute::PORT_INFO, modifier, transmute!(set))
     }
 }
