@@ -4,6 +4,8 @@
 
 mod output;
 mod profile;
+mod switching;
+mod sysfs;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
@@ -26,6 +28,13 @@ enum Command {
     /// Show or plan a card's resource profile
     #[command(subcommand)]
     Profile(profile::Command),
+    /// Hand cards to rthca or back to the stock driver, now and for later boots
+    ///
+    /// The stock driver's module options are carried over into the profile. A card that is in use
+    /// is not switched without --force. A card that rthca cannot take goes to the stock driver,
+    /// and the exit status is then 1. For a card that rthca holds, `use rthca` applies the profile
+    /// files if they have changed.
+    Use(switching::Arguments),
     /// Print the completion script for a shell
     Completions {
         /// The shell
@@ -43,6 +52,7 @@ fn run(Arguments { json, command }: Arguments) -> Result<bool> {
     let format = if json { Format::Json } else { Format::Text };
     match command {
         Command::Profile(command) => return command.run(format),
+        Command::Use(arguments) => return arguments.run(format),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "rthcactl", &mut script);

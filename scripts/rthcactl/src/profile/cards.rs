@@ -3,6 +3,7 @@
 //! The cards that the driver has probed, as sysfs tells of them.
 
 use super::report::{Report, Row};
+use crate::sysfs::names_in;
 use anyhow::{bail, ensure, Context, Result};
 use plan::{family, Family, Host, Log2, Origin, Resources, Setting};
 use std::{
@@ -33,22 +34,10 @@ fn read<T: FromStr<Err: Error + Send + Sync + 'static>>(path: PathBuf) -> Result
     parse().with_context(|| path.display().to_string())
 }
 
-fn names_in(directory: &Path) -> Vec<String> {
-    let entries = fs::read_dir(directory).into_iter().flatten().flatten();
-    let mut names: Vec<String> = entries
-        .filter_map(|entry| entry.file_name().into_string().ok())
-        .collect();
-    names.sort();
-    names
-}
-
 impl Card {
     pub fn all() -> Result<Vec<Self>> {
         ensure!(Path::new(CARDS).exists(), "the rthca module is not loaded");
-        let cards: Vec<Self> = names_in(Path::new(CARDS))
-            .into_iter()
-            .filter_map(Self::at)
-            .collect();
+        let cards: Vec<Self> = names_in(CARDS).into_iter().filter_map(Self::at).collect();
         ensure!(
             !cards.is_empty(),
             "rthca has probed no card; another driver may hold them"
@@ -62,7 +51,7 @@ impl Card {
         let ours = fs::read_link(pci.join("driver"))
             .map_or(pci.exists(), |driver| driver.ends_with("rthca"));
         ours.then(|| Self {
-            device: names_in(&pci.join("infiniband")).pop(),
+            device: names_in(pci.join("infiniband")).pop(),
             address,
         })
     }

@@ -1,0 +1,123 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Files, tools and the boot process of the machine.
+
+use super::choice::Choice;
+use anyhow::{ensure, Context, Result};
+use rustix::fs::{flock, FlockOperation};
+use std::{
+    env, fmt,
+    fs::{self, File},
+    io::{ErrorKind, Write},
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+pub const STATE: &str = "/run/rthca";
+const UDEV_RULES: &str = "70-rthca.rules";
+const UDEV_FOLDERS: [&str; 3] = ["/etc", "/usr/local/lib", "/usr/lib"];
+const INITRAMFS_TOOLS: [(&str, &[&str]); 2] = [
+    ("update-initramfs", &["-u", "-k", "all"]),
+    ("dracut", &["--regenerate-all", "--force", "--quiet"]),
+];
+
+pub fn read_if_present(path: &Path) -> Result<Vec<u8>> {
+    match fs::read(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+        contents => contents.with_context(|| path.display().to_string()),
+    }
+}
+
+/// Gives a file new contents, all or nothing. With none, the file is removed.
+pub fn replace(path: &Path, contents: &[u8]) -> Result<()> {
+    let write = || {
+        if contents.is_empty() {
+            return fs::remove_file(path);
+        }
+        let path = path.canonicalize().unwrap_or(path.into());
+        path.parent().map(fs::create_dir_all).transpose()?;
+        let draft = path.with_extension("new");
+        let mut file = File::create(&draft)?;
+        file.write_all(contents)?;
+        file.sync_all()?;
+        fs::rename(draft, path)
+    };
+    if read_if_present(path)? == contents {
+        return Ok(());
+    }
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Waits until no other `rthcactl use` is at work, and keeps them out while the file is open.
+pub fn lock() -> Result<File> {
+    ensure!(
+        rustix::process::geteuid().is_root(),
+        "only root can switch drivers"
+    );
+    fs::create_dir_all(STATE).context(STATE)?;
+    let file = File::create(Path::new(STATE).join("lock")).context(STATE)?;
+    flock(&file, FlockOperation::LockExclusive)?;
+    Ok(file)
+}
+
+/// Warns in the kernel's log, which is there from the initramfs on.
+pub fn log(message: fmt::Arguments<'_>) {
+    const LONGEST_RECORD: usize = 900;
+    let mut record = format!("<4>rthcactl: {message}")
+        .replace('\n', " ")
+        .into_bytes();
+    record.truncate(LONGEST_RECORD);
+    record.push(b'\n');
+    let _ = fs::write("/dev/kmsg", record);
+}
+
+/// udev gives no search path, and a user's may lack sbin.
+fn find(tool: &str) -> Option<PathBuf> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let standard = ["/usr/sbin", "/usr/bin", "/sbin", "/bin"].map(PathBuf::from);
+    let folders = env::split_paths(&path)
+        .filter(|folder| folder.is_absolute())
+        .chain(standard);
+    folders
+        .map(|folder| folder.join(tool))
+        .find(|program| program.is_file())
+}
+
+/// Returns what a tool prints, or else its complaint.
+pub fn run(tool: &str, arguments: &[&str]) -> Result<String> {
+    let program = find(tool).with_context(|| format!("{tool} is not installed"))?;
+    let output = Command::new(program)
+        .args(arguments)
+        .output()
+        .context(tool.to_owned())?;
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    ensure!(
+        output.status.success(),
+        "{} ({tool}, {})",
+        complaint.trim(),
+        output.status
+    );
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+/// Makes later boots follow a choice that has been saved.
+pub fn prepare_boot(choice: &Choice) -> Result<()> {
+    if let Some((tool, arguments)) = INITRAMFS_TOOLS
+        .iter()
+        .find(|(tool, _)| find(tool).is_some())
+    {
+        eprintln!("rthcactl: updating the initramfs ...");
+        run(tool, arguments).context("the initramfs still has the earlier choice")?;
+    }
+    let has_rules = |folder| {
+        Path::new(folder)
+            .join("udev/rules.d")
+            .join(UDEV_RULES)
+            .exists()
+    };
+    ensure!(
+        !choice.names_rthca() || UDEV_FOLDERS.iter().any(has_rules),
+        "later boots will use the stock driver: udev lacks {UDEV_RULES}; install rthca-tools"
+    );
+    Ok(())
+}
