@@ -25,7 +25,7 @@ pub enum Command {
     ///
     /// Only the words and the file given here count, not those that are in force. The exit status
     /// is 1 if the profile would fail.
-    Plan(planning::Arguments),
+    Plan(Box<planning::Arguments>),
 }
 
 impl Command {
