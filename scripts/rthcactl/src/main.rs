@@ -3,6 +3,7 @@
 //! The administrator's command: shows and plans resource profiles, and applies the port policy.
 
 mod output;
+mod ports;
 mod profile;
 mod switching;
 mod sysfs;
@@ -28,6 +29,9 @@ enum Command {
     /// Show or plan a card's resource profile
     #[command(subcommand)]
     Profile(profile::Command),
+    /// Set link speed and width for each port of the fabric, from one file
+    #[command(subcommand)]
+    Ports(ports::Command),
     /// Hand cards to rthca or back to the stock driver, now and for later boots
     ///
     /// The stock driver's module options are carried over into the profile. A card that is in use
@@ -52,6 +56,7 @@ fn run(Arguments { json, command }: Arguments) -> Result<bool> {
     let format = if json { Format::Json } else { Format::Text };
     match command {
         Command::Profile(command) => return command.run(format),
+        Command::Ports(command) => return command.run(format),
         Command::Use(arguments) => return arguments.run(format),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -2,7 +2,13 @@
 
 //! Reads sysfs and procfs, where anything may vanish at any time.
 
-use std::{fs, path::Path};
+use anyhow::{Context, Result};
+use std::{
+    error::Error,
+    fs,
+    path::{Path, PathBuf},
+    str::FromStr,
+};
 
 pub fn names_in(folder: impl AsRef<Path>) -> Vec<String> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
@@ -19,4 +25,18 @@ pub fn read_line(path: impl AsRef<Path>) -> Option<String> {
             .trim()
             .to_owned(),
     )
+}
+
+/// The value in a sysfs file; `None` if the file is blank.
+pub fn read_value<T: FromStr<Err: Error + Send + Sync + 'static>>(
+    path: PathBuf,
+) -> Result<Option<T>> {
+    let parse = || -> Result<_> {
+        let text = fs::read_to_string(&path)?;
+        Ok(Some(text.trim())
+            .filter(|text| !text.is_empty())
+            .map(str::parse)
+            .transpose()?)
+    };
+    parse().with_context(|| path.display().to_string())
 }

@@ -3,14 +3,12 @@
 //! The cards that the driver has probed, as sysfs tells of them.
 
 use super::report::{Report, Row};
-use crate::sysfs::names_in;
+use crate::sysfs::{names_in, read_value};
 use anyhow::{bail, ensure, Context, Result};
 use plan::{family, Family, Host, Log2, Origin, Resources, Setting};
 use std::{
-    error::Error,
     fs,
     path::{Path, PathBuf},
-    str::FromStr,
 };
 
 const CARDS: &str = "/sys/module/rthca/cards";
@@ -20,18 +18,6 @@ pub struct Card {
     pub address: String,
     /// Its RDMA device, which it lacks if its probe failed.
     pub device: Option<String>,
-}
-
-/// The value in a sysfs file; `None` if the file is blank.
-fn read<T: FromStr<Err: Error + Send + Sync + 'static>>(path: PathBuf) -> Result<Option<T>> {
-    let parse = || -> Result<_> {
-        let text = fs::read_to_string(&path)?;
-        Ok(Some(text.trim())
-            .filter(|text| !text.is_empty())
-            .map(str::parse)
-            .transpose()?)
-    };
-    parse().with_context(|| path.display().to_string())
 }
 
 impl Card {
@@ -96,7 +82,7 @@ impl Card {
     }
 
     fn number(&self, name: &str) -> Result<u64> {
-        read(self.path(name))?.with_context(|| {
+        read_value(self.path(name))?.with_context(|| {
             format!(
                 "the probe of {} failed before its limits were known",
                 self.address
@@ -114,11 +100,12 @@ impl Card {
                 .join(group)
                 .join(name)
         });
-        path.filter(|path| path.exists()).map_or(Ok(None), read)
+        path.filter(|path| path.exists())
+            .map_or(Ok(None), read_value)
     }
 
     pub fn family(&self) -> Result<&'static Family> {
-        let name: String = read(self.path("family"))?.unwrap_or_default();
+        let name: String = read_value(self.path("family"))?.unwrap_or_default();
         let known = family::ALL.into_iter().find(|family| family.name == name);
         known.with_context(|| {
             format!("the driver is newer than rthcactl: there is no family '{name}'")
@@ -148,7 +135,7 @@ impl Card {
                 .is_none()
                 .then(|| "it has no RDMA device yet".to_owned())
         };
-        let failure = read(self.path("failure"))?.or_else(unregistered);
+        let failure = read_value(self.path("failure"))?.or_else(unregistered);
         let rows = Setting::ALL
             .into_iter()
             .map(|setting| self.row(family, setting));
@@ -157,26 +144,26 @@ impl Card {
             address: Some(self.address.clone()),
             max_registerable_bytes: self.of_device("profile", "max_registerable_bytes")?,
             pinned_bytes: self.of_device("profile", "pinned_bytes")?,
-            memory_bytes: read(self.path("layout_bytes"))?,
-            available_bytes: read(self.path("limits/memory_bytes"))?,
+            memory_bytes: read_value(self.path("layout_bytes"))?,
+            available_bytes: read_value(self.path("limits/memory_bytes"))?,
             ..Report::new(family, failure, rows.collect::<Result<_>>()?)
         })
     }
 
     fn row(&self, family: &Family, setting: Setting) -> Result<Row> {
         let path = |group: &str| self.path(group).join(setting.name());
-        let row = Row::new(setting, read(path("granted"))?);
+        let row = Row::new(setting, read_value(path("granted"))?);
         Ok(Row {
-            asked: read(path("asked"))?,
-            origin: read(path("origin"))?.map(|origin: String| match origin {
+            asked: read_value(path("asked"))?,
+            origin: read_value(path("origin"))?.map(|origin: String| match origin {
                 _ if origin == Origin::FamilyFile.name() => format!("rthca/{}.conf", family.name),
                 _ if origin == Origin::AddressFile.name() => format!("rthca/{}.conf", self.address),
                 _ => origin,
             }),
-            decided_by: read(path("decided_by"))?,
+            decided_by: read_value(path("decided_by"))?,
             in_use: self.of_device("usage", row.name)?,
-            usable: read(path("usable"))?,
-            bytes: read(path("table_bytes"))?,
+            usable: read_value(path("usable"))?,
+            bytes: read_value(path("table_bytes"))?,
             ..row
         })
     }
