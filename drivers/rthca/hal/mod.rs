@@ -6,6 +6,7 @@ mod arbel;
 mod common;
 mod hermon;
 mod infinihost;
+mod replies;
 mod tavor;
 
 pub(crate) use arbel::Arbel;

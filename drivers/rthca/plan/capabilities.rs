@@ -341,13 +341,13 @@ impl Resources {
         within(
             "the number of EQs",
             Log2::floor(self.eqs.max).value(),
-            self.eqs.reserved + 3,
+            self.eqs.reserved.saturating_add(3),
             MAX_RESERVED,
         )?;
         within(
             "the number of PDs",
             self.pds.max,
-            self.pds.reserved + 4,
+            self.pds.reserved.saturating_add(4),
             u64::MAX,
         )?;
         within("the smallest page", self.min_page_bytes, 1, page.value())?;

@@ -129,10 +129,11 @@ impl Inputs<'_> {
         // The last halving may have freed enough to undo earlier, smaller ones.
         for setting in Setting::ALL {
             while let Some(ceiling) = ceilings.get(setting).filter(|&ceiling| ceiling < u32::BITS) {
-                let Some(raised) = self.fitting_with(ceilings, setting, ceiling + 1) else {
+                let ceiling = ceiling.saturating_add(1);
+                let Some(raised) = self.fitting_with(ceilings, setting, ceiling) else {
                     break;
                 };
-                ceilings.set(setting, ceiling + 1);
+                ceilings.set(setting, ceiling);
                 grants = raised;
             }
         }

@@ -193,20 +193,26 @@ impl Inputs<'_> {
 
     fn least(&self, setting: Setting, grants: &Grants) -> Log2 {
         let resources = self.resources;
-        Log2::ceil(match setting {
-            Setting::Qps => u64::from(self.first_ordinary_qp()) + 1,
-            Setting::Cqs => resources.cqs.reserved + OWN_CQS,
-            Setting::Srqs => resources.srqs.reserved + 1,
-            Setting::Mpts => resources.mpts.reserved + OWN_MPTS,
+        let (reserved, own) = match setting {
+            Setting::Qps => (self.first_ordinary_qp().into(), 1),
+            Setting::Cqs => (resources.cqs.reserved, OWN_CQS),
+            Setting::Srqs => (resources.srqs.reserved, 1),
+            Setting::Mpts => (resources.mpts.reserved, OWN_MPTS),
             Setting::Mtts => {
                 let segment = grants.log2(Setting::MttsPerSegment);
                 let event_pages = u64::from(grants.count(Setting::Cqs)) / CQS_PER_EVENT_PAGE;
-                let own = (OWN_MTT_ENTRIES + event_pages).div_ceil(segment.value());
-                u64::from(self.reserved_mtt_segments(segment)) + own + OWN_MTT_SEGMENTS
+                let rings = OWN_MTT_ENTRIES
+                    .saturating_add(event_pages)
+                    .div_ceil(segment.value());
+                (
+                    self.reserved_mtt_segments(segment).into(),
+                    rings.saturating_add(OWN_MTT_SEGMENTS),
+                )
             }
-            Setting::Uars => u64::from(self.first_uar()) + OWN_UARS,
-            _ => 1,
-        })
+            Setting::Uars => (self.first_uar().into(), OWN_UARS),
+            _ => (0, 1),
+        };
+        Log2::ceil(reserved.saturating_add(own))
     }
 
     fn most(&self, range: &SettingRange, grants: &Grants) -> Grant {
@@ -250,11 +256,14 @@ impl Inputs<'_> {
     }
 
     pub(super) fn first_ordinary_qp(&self) -> u32 {
-        self.special_qp_base() + self.family.special_qps
+        self.special_qp_base()
+            .saturating_add(self.family.special_qps)
     }
 
     pub(super) fn first_uar(&self) -> u32 {
-        (self.resources.reserved_uars as u32 + self.family.skipped_uars).max(self.family.fixed_uars)
+        (self.resources.reserved_uars as u32)
+            .saturating_add(self.family.skipped_uars)
+            .max(self.family.fixed_uars)
     }
 
     pub(super) fn reserved_mtt_segments(&self, segment: Log2) -> u32 {
@@ -270,7 +279,7 @@ impl Inputs<'_> {
 
     pub(super) fn event_queues(&self) -> u32 {
         let eqs = self.resources.eqs;
-        let wanted = u64::from(self.family.event_queues).max(eqs.reserved + 3);
+        let wanted = u64::from(self.family.event_queues).max(eqs.reserved.saturating_add(3));
         Log2::ceil(wanted).min(Log2::floor(eqs.max)).count()
     }
 }

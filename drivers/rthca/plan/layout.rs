@@ -162,7 +162,7 @@ impl Layout {
         }
         Self {
             tables,
-            bytes: end - start,
+            bytes: end.saturating_sub(start),
             page_bytes: inputs.host.page.value(),
         }
     }
@@ -202,8 +202,12 @@ impl Layout {
             CmptKind::Eq => TableKind::Eqc,
         });
         Table {
-            base: all.base.saturating_add(all.bytes / 4 * kind as u64),
-            bytes: (u64::from(contexts.count) * u64::from(all.entry_bytes)).max(self.page_bytes),
+            base: all
+                .base
+                .saturating_add((all.bytes / 4).saturating_mul(kind as u64)),
+            bytes: u64::from(contexts.count)
+                .saturating_mul(all.entry_bytes.into())
+                .max(self.page_bytes),
             entry_bytes: all.entry_bytes,
             count: contexts.count,
         }
@@ -245,7 +249,9 @@ fn shape(kind: TableKind, inputs: &Inputs<'_>, grants: &Grants) -> Table {
     };
     Table {
         base: 0,
-        bytes: (u64::from(count) * u64::from(entry_bytes)).max(least),
+        bytes: u64::from(count)
+            .saturating_mul(entry_bytes.into())
+            .max(least),
         entry_bytes,
         count,
     }

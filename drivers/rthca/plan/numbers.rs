@@ -53,6 +53,11 @@ fn level_lengths(span: Span) -> impl Iterator<Item = usize> {
     .map(|words| words as usize)
 }
 
+/// The word that holds `bit` of the level at `start`.
+fn place(start: usize, bit: u32) -> usize {
+    start.saturating_add((bit / WORD_BITS) as usize)
+}
+
 impl Span {
     /// The words of storage that a [`NumberPool`] of these numbers needs.
     pub fn pool_words(self) -> usize {
@@ -64,16 +69,15 @@ impl<S: DerefMut<Target = [u64]>> NumberPool<S> {
     /// Makes a pool over zeroed `words`; `None` if there are fewer than [`Span::pool_words`].
     pub fn new(span: Span, words: S) -> Option<Self> {
         let mut levels = [0; MAX_LEVELS];
-        let (mut depth, mut end) = (0, 0);
+        let mut end = 0_usize;
         for (start, length) in levels.iter_mut().zip(level_lengths(span)) {
             *start = end;
-            end += length;
-            depth += 1;
+            end = end.checked_add(length)?;
         }
         (words.len() >= end).then_some(Self {
             words,
             levels,
-            depth,
+            depth: level_lengths(span).count(),
             span,
             in_use: 0,
         })
@@ -91,15 +95,15 @@ impl<S: DerefMut<Target = [u64]>> NumberPool<S> {
         let levels = self.levels.get(..self.depth)?;
         let mut bit = index;
         for start in levels {
-            let word = self.words.get_mut(start + (bit / WORD_BITS) as usize)?;
+            let word = self.words.get_mut(place(*start, bit))?;
             *word |= 1 << (bit % WORD_BITS);
             if *word != u64::MAX {
                 break;
             }
             bit /= WORD_BITS;
         }
-        self.in_use += 1;
-        Some(self.span.first + index)
+        self.in_use = self.in_use.saturating_add(1);
+        self.span.first.checked_add(index)
     }
 
     /// Gives a number back. One that is not taken is ignored.
@@ -107,14 +111,14 @@ impl<S: DerefMut<Target = [u64]>> NumberPool<S> {
         if !self.is_taken(number) {
             return;
         }
-        let mut bit = number - self.span.first;
+        let mut bit = number.saturating_sub(self.span.first);
         for start in self.levels.iter().take(self.depth) {
-            if let Some(word) = self.words.get_mut(start + (bit / WORD_BITS) as usize) {
+            if let Some(word) = self.words.get_mut(place(*start, bit)) {
                 *word &= !(1 << (bit % WORD_BITS));
             }
             bit /= WORD_BITS;
         }
-        self.in_use -= 1;
+        self.in_use = self.in_use.saturating_sub(1);
     }
 
     /// The lowest clear bit of level 0, from `bit` on.
@@ -124,14 +128,14 @@ impl<S: DerefMut<Target = [u64]>> NumberPool<S> {
         for (level, start) in self.levels.iter().enumerate() {
             let index = (bit / WORD_BITS) as usize;
             ends.next().filter(|&length| index < length)?;
-            let word = self.words.get(start + index)? | ((1 << (bit % WORD_BITS)) - 1);
+            let word = self.words.get(place(*start, bit))? | !(u64::MAX << (bit % WORD_BITS));
             if word == u64::MAX {
-                bit = bit / WORD_BITS + 1;
+                bit = (bit / WORD_BITS).checked_add(1)?;
                 continue;
             }
-            bit = bit / WORD_BITS * WORD_BITS + word.trailing_ones();
+            bit = bit.saturating_sub(bit % WORD_BITS) | word.trailing_ones();
             for start in self.levels.get(..level)?.iter().rev() {
-                let word = self.words.get(start + bit as usize)?;
+                let word = self.words.get(start.checked_add(bit as usize)?)?;
                 bit = bit
                     .checked_mul(WORD_BITS)?
                     .checked_add(word.trailing_ones())?;
@@ -143,7 +147,7 @@ impl<S: DerefMut<Target = [u64]>> NumberPool<S> {
 
     fn is_taken(&self, number: u32) -> bool {
         (self.span.first..self.span.end).contains(&number) && {
-            let bit = number - self.span.first;
+            let bit = number.saturating_sub(self.span.first);
             let word = self.words.get((bit / WORD_BITS) as usize);
             word.is_some_and(|word| (word >> (bit % WORD_BITS)) & 1 != 0)
         }

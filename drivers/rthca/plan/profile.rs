@@ -82,8 +82,9 @@ impl Profile {
         let span = |first: u32, setting| Span::new(first, grants.count(setting));
         let mtts_per_segment = grants.log2(Setting::MttsPerSegment);
         let multicast_buckets = grants.log2(Setting::Mcgs).over(GROUPS_PER_BUCKET);
-        let blueflame_end =
-            resources.uar_bytes + grants.log2(Setting::Uars).times(host.page).value();
+        let blueflame_end = resources
+            .uar_bytes
+            .saturating_add(grants.log2(Setting::Uars).times(host.page).value());
         Ok(Self {
             grants,
             page: host.page,

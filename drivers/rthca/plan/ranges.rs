@@ -43,7 +43,7 @@ impl Extent {
     }
 
     fn end(&self) -> u32 {
-        self.start + self.length
+        self.start.saturating_add(self.length)
     }
 }
 
@@ -103,18 +103,23 @@ impl<S: ExtentStorage> RangeAllocator<S> {
         if length == 0 || gap.is_none() && length > self.span.end.saturating_sub(self.top) {
             return Err(RangeError::Exhausted);
         }
-        if self.runs >= self.nodes.len() && !self.nodes.grow((self.runs * 2).max(16)) {
+        if self.runs >= self.nodes.len() && !self.nodes.grow(self.runs.saturating_mul(2).max(16)) {
             return Err(RangeError::NoMemory);
         }
-        self.runs += 1;
-        self.in_use += length;
+        self.runs = self.runs.saturating_add(1);
+        self.in_use = self.in_use.saturating_add(length);
         let Some(gap) = gap else {
-            self.top += length;
-            return Ok(self.top - length);
+            let start = self.top;
+            self.top = start.saturating_add(length);
+            return Ok(start);
         };
         self.root = self.remove(self.root, gap.start);
         if gap.length > length {
-            self.root = self.insert(self.root, gap.start + length, gap.length - length);
+            self.root = self.insert(
+                self.root,
+                gap.start.saturating_add(length),
+                gap.length.saturating_sub(length),
+            );
         }
         Ok(gap.start)
     }
@@ -130,8 +135,8 @@ impl<S: ExtentStorage> RangeAllocator<S> {
         if !live {
             return;
         }
-        self.runs -= 1;
-        self.in_use -= length;
+        self.runs = self.runs.saturating_sub(1);
+        self.in_use = self.in_use.saturating_sub(length);
         if let Some(gap) = below.filter(|gap| gap.end() == start) {
             self.root = self.remove(self.root, gap.start);
             start = gap.start;
@@ -143,7 +148,7 @@ impl<S: ExtentStorage> RangeAllocator<S> {
         if end == self.top {
             self.top = start;
         } else {
-            self.root = self.insert(self.root, start, end - start);
+            self.root = self.insert(self.root, start, end.saturating_sub(start));
         }
     }
 
@@ -189,7 +194,7 @@ impl<S: ExtentStorage> RangeAllocator<S> {
         if let Some(slot) = self.nodes.get_mut((link as usize).wrapping_sub(1)) {
             *slot = Extent {
                 longest: node.length.max(low.longest).max(high.longest),
-                height: low.height.max(high.height) + 1,
+                height: low.height.max(high.height).saturating_add(1),
                 ..node
             };
         }
@@ -264,7 +269,7 @@ impl<S: ExtentStorage> RangeAllocator<S> {
 
     fn take_node(&mut self) -> Link {
         if self.spare == NONE {
-            self.touched += 1;
+            self.touched = self.touched.saturating_add(1);
             return self.touched;
         }
         let next = self.node(self.spare).low;

@@ -302,6 +302,7 @@ impl Notation {
 }
 
 impl Spelling {
+    #[expect(clippy::indexing_slicing, reason = "runs at compile time")]
     const COUNT: usize = {
         let (mut count, mut index) = (0, 0);
         while index < Setting::ALL.len() {
@@ -312,6 +313,7 @@ impl Spelling {
     };
 
     /// Every name of every setting.
+    #[expect(clippy::indexing_slicing, reason = "runs at compile time")]
     pub const ALL: [Self; Self::COUNT] = {
         let mut all = [Setting::Qps.spelling(); Self::COUNT];
         let (mut filled, mut index) = (0, 0);

@@ -37,7 +37,7 @@ impl Log2 {
 
     /// The smallest power of two that is at least `value`, saturating.
     pub const fn ceil(value: u64) -> Self {
-        Self::saturating(u64::BITS - value.saturating_sub(1).leading_zeros())
+        Self::saturating(u64::BITS.saturating_sub(value.saturating_sub(1).leading_zeros()))
     }
 
     /// The exponent.
@@ -57,7 +57,7 @@ impl Log2 {
 
     /// The product of two powers, saturating.
     pub const fn times(self, other: Self) -> Self {
-        Self::saturating(self.get() + other.get())
+        Self::saturating(self.get().saturating_add(other.get()))
     }
 
     /// The quotient of two powers; at least 1.
@@ -78,14 +78,19 @@ pub struct Bytes(pub u64);
 
 impl fmt::Display for Bytes {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const UNITS: [&str; 6] = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"];
-        let step = (Log2::floor(self.0).get() / 10).min(UNITS.len() as u32 - 1);
-        let unit = UNITS.get(step as usize).unwrap_or(&"");
-        let shift = step * 10;
-        let (whole, rest) = (self.0 >> shift, self.0 & ((1 << shift) - 1));
+        const UNITS: [(u32, &str); 5] = [
+            (50, "PiB"),
+            (40, "TiB"),
+            (30, "GiB"),
+            (20, "MiB"),
+            (10, "KiB"),
+        ];
+        let reached = UNITS.into_iter().find(|(shift, _)| self.0 >> shift != 0);
+        let (shift, unit) = reached.unwrap_or((0, "B"));
+        let (whole, rest) = (self.0 >> shift, self.0 & !(u64::MAX << shift));
         match rest {
             0 => write!(f, "{whole} {unit}"),
-            _ => write!(f, "{whole}.{} {unit}", (rest * 10) >> shift),
+            _ => write!(f, "{whole}.{} {unit}", rest.saturating_mul(10) >> shift),
         }
     }
 }

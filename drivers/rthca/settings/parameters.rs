@@ -36,6 +36,7 @@ const fn declare(spelling: Spelling) -> Declaration {
 }
 
 impl Parameters for Request {
+    #[expect(clippy::indexing_slicing, reason = "runs at compile time")]
     const DECLARATIONS: &'static [Declaration] = &{
         let mut all = [declare(Spelling::ALL[0]); Spelling::ALL.len()];
         let mut index = 0;

@@ -2,6 +2,12 @@
 
 //! Builds the module's `__param` and `.modinfo` entries. All of this runs at compile time.
 
+#![expect(
+    clippy::arithmetic_side_effects,
+    clippy::indexing_slicing,
+    reason = "a panic here fails the build"
+)]
+
 use super::{get, set, Declaration, Parameters};
 use crate::bindings;
 use core::ptr;

@@ -8,9 +8,9 @@ use crate::{
     events::{self, Doorbell, QueueSetup},
     firmware::{Area, Closing, Command, Order},
     hal::{
-        common::card::Strobe,
+        common::card::{bars, Strobe},
         infinihost::card::{self as infinihost, register_offset, KeyRule},
-        Chip,
+        replies, Chip,
     },
     hw::{
         common::{pci::REGISTER_BAR, Opcode, Status, ICM_PAGE_SHIFT},
@@ -19,7 +19,7 @@ use crate::{
         },
     },
     memory::{Booted, Memory},
-    plan::{self, sizing::Format, TableKind},
+    plan::{self, TableKind},
     support::{mmio::Register, pci::Function},
 };
 use kernel::prelude::*;
@@ -55,7 +55,10 @@ impl Family for Arbel {
             Err(status) => return Err(commands.refused(Opcode::EnableLam, status)),
         }
         booted.firmware_area = Some(Area::run_firmware(commands, info.area_pages().into())?);
-        infinihost::query_limits(commands, &info, model, Self::FACTS, Format::Arbel)
+        let (is_sinai, bars) = (model.kind == Chip::Sinai, bars(commands.function()));
+        infinihost::query_limits(commands, &info, |limits| {
+            replies::arbel(limits, is_sinai, bars)
+        })
     }
 
     fn init_hca(plan: &Plan<'_>) -> InitHca {

@@ -3,8 +3,11 @@
 //! The parts of bring-up whose fields have the same names in both generations' layouts.
 
 use crate::{
-    hw::common::registers::interrupt_clear_bit,
-    plan::{power_of_two, Supply},
+    hal::replies::Bars,
+    hw::common::{
+        pci::{DDR_BAR, UAR_BAR},
+        registers::interrupt_clear_bit,
+    },
     support::{mmio::Register, pci::Function},
 };
 use kernel::prelude::*;
@@ -34,86 +37,6 @@ macro_rules! bring_up_commands {
     };
 }
 pub(in crate::hal) use bring_up_commands;
-
-/// The `plan::Resources` that a `DeviceLimits` of either generation gives. The rest is zero.
-macro_rules! common_resources {
-    ($limits:ident, $function:expr) => {{
-        use $crate::{hal::common::card::supply, plan::*};
-        Resources {
-            qps: supply($limits.log_max_qps(), $limits.log_reserved_qps()),
-            cqs: supply($limits.log_max_cqs(), $limits.log_reserved_cqs()),
-            srqs: supply($limits.log_max_srqs(), $limits.log_reserved_srqs()),
-            eqs: supply($limits.log_max_eqs(), $limits.log_reserved_eqs()),
-            mpts: supply($limits.log_max_mpts(), $limits.log_reserved_mpts()),
-            mtts: Supply {
-                max: 0,
-                reserved: power_of_two($limits.log_reserved_mtts()),
-            },
-            pds: Supply {
-                max: power_of_two($limits.log_max_pds()),
-                reserved: $limits.reserved_pds().into(),
-            },
-            max_mcgs: power_of_two($limits.log_max_groups()),
-            max_rdbs_per_qp: power_of_two($limits.log_max_responder_depth()),
-            reserved_uars: $limits.reserved_uars().into(),
-            uar_bytes: power_of_two($limits.log_uar_mebibytes() + 20),
-            bar2_bytes: $function.bar_len($crate::hw::common::pci::UAR_BAR),
-            memory_bytes: $limits.max_icm_size(),
-            min_page_bytes: power_of_two($limits.log_min_page_size()),
-            entry_sizes: EntrySizes {
-                qpc: $limits.qpc_entry_size().into(),
-                cqc: $limits.cqc_entry_size().into(),
-                srqc: $limits.srqc_entry_size().into(),
-                eqc: $limits.eqc_entry_size().into(),
-                mpt: $limits.mpt_entry_size().into(),
-                ..EntrySizes::default()
-            },
-            ..Resources::default()
-        }
-    }};
-}
-pub(in crate::hal) use common_resources;
-
-/// The `plan::Capabilities` that a `DeviceLimits` of either generation gives, with `resources`. The
-/// ports' tables and links are left zero.
-macro_rules! common_capabilities {
-    ($limits:ident, $family:expr, $format:expr, $resources:expr) => {{
-        use $crate::plan::*;
-        Capabilities {
-            family: $family,
-            resources: $resources,
-            queues: sizing::Limits {
-                format: $format,
-                log_queue_depth: $limits.log_max_qp_depth(),
-                log_shared_depth: $limits.log_max_srq_depth(),
-                log_completion_depth: $limits.log_max_cq_depth(),
-                send_entries: $limits.max_send_entries().into(),
-                receive_entries: $limits.max_receive_entries().into(),
-                send_bytes: $limits.max_send_wqe_size().into(),
-                receive_bytes: $limits.max_receive_wqe_size().into(),
-            },
-            reads_per_qp: Log2::saturating($limits.log_max_initiator_depth().into()),
-            message_bytes: Log2::saturating(31),
-            ports: Ports {
-                count: $limits.ports(),
-                static_rates: $limits.static_rates(),
-                ack_delay: $limits.ack_delay(),
-                ..Ports::default()
-            },
-            features: Features {
-                atomics: $limits.atomics(),
-                path_migration: $limits.path_migration(),
-                bad_pkey_counter: $limits.bad_pkey_counter(),
-                bad_qkey_counter: $limits.bad_qkey_counter(),
-                raw_multicast: $limits.raw_multicast(),
-                ud_port_check: $limits.address_vector_port_check(),
-                ipoib_checksum: $limits.ipoib_checksum(),
-                ..Features::default()
-            },
-        }
-    }};
-}
-pub(in crate::hal) use common_capabilities;
 
 /// An `InitHca` of either generation, with the tables that both have.
 macro_rules! common_init_hca {
@@ -171,10 +94,10 @@ pub(in crate::hal) use common_region;
 /// The host's page size, as a shift of 4 KiB.
 pub(in crate::hal) const PAGE_SIZE_CODE: u8 = (kernel::page::PAGE_SHIFT - 12) as u8;
 
-pub(in crate::hal) fn supply(log_max: u8, log_reserved: u8) -> Supply {
-    Supply {
-        max: power_of_two(log_max),
-        reserved: power_of_two(log_reserved),
+pub(in crate::hal) fn bars(function: &Function) -> Bars {
+    Bars {
+        uar_bytes: function.bar_len(UAR_BAR),
+        memory_bytes: function.bar_len(DDR_BAR),
     }
 }
 

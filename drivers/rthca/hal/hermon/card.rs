@@ -7,20 +7,22 @@ use crate::{
     card::{Answers, Family, Model, Plan, Report},
     events::{self, Doorbell, QueueSetup},
     firmware::{Answer, Area, Command, Commands, Input, Query, Version},
-    hal::common::card::{
-        bring_up_commands, common_capabilities, common_init_hca, common_region, common_resources,
-        Strobe, PAGE_SIZE_CODE,
+    hal::{
+        common::card::{
+            bars, bring_up_commands, common_init_hca, common_region, Strobe, PAGE_SIZE_CODE,
+        },
+        replies,
     },
     hw::{
         common::{pci::UAR_BAR, rotate_key, Opcode, ICM_PAGE_SHIFT},
         hermon::{
-            registers::{eq_doorbell, EqDoorbell, EQS_PER_UAR},
+            registers::{eq_doorbell, EqDoorbell},
             DeviceLimits, EqContext, EqState, FirmwareInfo, InitHca, Mpt, PortLimits, StaticConfig,
             COMMAND_INTERFACE, MPT_FREE,
         },
     },
     memory::{self, Booted, Keys, Kind, Memory, RegionSpec, Translation},
-    plan::{self, power_of_two, sizing::Format, BlueFlame, Capabilities, Log2, Span, TableKind},
+    plan::{self, power_of_two, Log2, Span, TableKind},
     support::{irq::Signal, machine, mmio::Register, pci::Function},
 };
 use kernel::{page::PAGE_SIZE, prelude::*};
@@ -89,7 +91,13 @@ impl Family for Hermon {
         answers.limits = limits.raw();
         Ok(Report {
             version,
-            capabilities: capabilities(commands.function(), version, &limits, &port),
+            capabilities: replies::hermon(
+                &limits,
+                &port,
+                version >= SILENT_NOPS,
+                bars(commands.function()),
+                Log2::floor(PAGE_SIZE as u64),
+            ),
             answers,
         })
     }
@@ -153,62 +161,6 @@ fn query_ports(commands: &Commands, count: u8) -> Result<PortLimits> {
         first.get_or_insert(port);
     }
     Ok(first.unwrap_or_default())
-}
-
-fn capabilities(
-    function: &Function,
-    version: Version,
-    limits: &DeviceLimits,
-    port: &PortLimits,
-) -> Capabilities {
-    let mut resources = common_resources!(limits, function);
-    let behind_reserved_uars = resources.reserved_uars.saturating_mul(EQS_PER_UAR.into());
-    resources.eqs.reserved = resources.eqs.reserved.max(behind_reserved_uars);
-    resources.entry_sizes.auxc = limits.auxiliary_entry_size().into();
-    resources.entry_sizes.altc = limits.alternate_path_entry_size().into();
-    resources.entry_sizes.rdb = limits.rdb_entry_size().into();
-    resources.entry_sizes.cmpt = limits.cmpt_entry_size().into();
-
-    let shrinking = version >= SILENT_NOPS;
-    let mut capabilities = common_capabilities!(
-        limits,
-        Hermon::FACTS,
-        Format::Hermon { shrinking },
-        resources
-    );
-    capabilities.message_bytes = Log2::saturating(limits.log_max_message().into());
-
-    let ports = &mut capabilities.ports;
-    ports.gids = power_of_two(port.log_max_gids()) as u32;
-    ports.pkeys = power_of_two(port.log_max_pkeys()) as u32;
-    ports.mtu = port.max_mtu();
-    ports.virtual_lanes = port.max_vls();
-    ports.widths = port.max_port_width();
-
-    let features = &mut capabilities.features;
-    features.block_multicast_loopback = true;
-    features.large_send_bytes = match limits.log_max_large_send() {
-        0 => None,
-        log => Some(Log2::saturating(log.into())),
-    };
-    features.memory_windows = limits.memory_windows() || limits.type_2_windows();
-    features.fast_registration = limits.fast_registration();
-    features.local_invalidate = limits.local_invalidation();
-    features.remote_invalidate = limits.remote_invalidation();
-    features.reserved_lkey = limits.has_reserved_lkey().then(|| limits.reserved_lkey());
-    features.blueflame = limits.blueflame().then(|| blue_flame(limits));
-    capabilities
-}
-
-fn blue_flame(limits: &DeviceLimits) -> BlueFlame {
-    let register = Log2::saturating(limits.log_blueflame_register_size().into());
-    let reported = Log2::saturating(limits.log_blueflame_registers_per_page().into());
-    // Firmware 2.6 reports more registers than fit in a page.
-    let fitting = Log2::floor(PAGE_SIZE as u64).over(register);
-    BlueFlame {
-        register_bytes: register.count(),
-        registers_per_page: reported.min(fitting).count(),
-    }
 }
 
 pub(crate) struct Protection {

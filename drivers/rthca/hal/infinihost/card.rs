@@ -3,16 +3,10 @@
 //! The bring-up, keys and event queues that Tavor and Arbel share.
 
 use crate::{
-    card::{Answers, Model, Plan, Report},
+    card::{Answers, Plan, Report},
     events::QueueSetup,
     firmware::{Answer, Commands, Query, Version},
-    hal::{
-        common::card::{
-            bring_up_commands, common_capabilities, common_init_hca, common_region,
-            common_resources,
-        },
-        Chip,
-    },
+    hal::common::card::{bring_up_commands, common_init_hca, common_region},
     hw::{
         common::{
             pci::{REGISTER_BAR, REGISTER_BAR_SIZE},
@@ -20,11 +14,11 @@ use crate::{
         },
         infinihost::{
             registers::MSIX_INTERRUPT_BASE, sinai_key, DdrInfo, DeviceLimits, EqContext, EqState,
-            FirmwareInfo, InitHca, Mpt, RDB_ENTRY_SIZE,
+            FirmwareInfo, InitHca, Mpt,
         },
     },
     memory::{self, Keys, Kind, RegionSpec},
-    plan::{self, power_of_two, sizing::Format, TableKind},
+    plan::{Capabilities, TableKind},
     support::irq::Signal,
 };
 use kernel::prelude::*;
@@ -56,37 +50,15 @@ pub(in crate::hal) fn query_firmware(commands: &Commands) -> Result<FirmwareInfo
 pub(in crate::hal) fn query_limits(
     commands: &Commands,
     info: &FirmwareInfo,
-    model: &Model,
-    family: &'static plan::Family,
-    format: Format,
+    decode: impl FnOnce(&DeviceLimits) -> Capabilities,
 ) -> Result<Report> {
     let limits = commands.run(Query::<DeviceLimits>::card())?;
-    let mut resources = common_resources!(limits, commands.function());
-    if !limits.srq() {
-        resources.srqs = plan::Supply::default();
-    }
-    resources.entry_sizes.eqpc = limits.extended_qpc_entry_size().into();
-    resources.entry_sizes.uar_scratch = limits.uar_scratch_entry_size().into();
-    resources.entry_sizes.rdb = RDB_ENTRY_SIZE as u64;
-
-    let mut capabilities = common_capabilities!(limits, family, format, resources);
-    let ports = &mut capabilities.ports;
-    ports.gids = power_of_two(limits.log_max_gids()) as u32;
-    ports.pkeys = power_of_two(limits.log_max_pkeys()) as u32;
-    ports.mtu = limits.max_mtu();
-    ports.virtual_lanes = limits.max_vls();
-    ports.widths = limits.max_port_width();
-    if ports.static_rates == 0 {
-        // Old firmware does not say. Every release has two rates, and Sinai's have four.
-        ports.static_rates = if model.kind == Chip::Sinai { 0xf } else { 0x3 };
-    }
-
     let mut answers = Answers::new()?;
     answers.firmware = info.raw();
     answers.limits = limits.raw();
     Ok(Report {
         version: Version::new(info.major(), info.minor(), info.subminor()),
-        capabilities,
+        capabilities: decode(&limits),
         answers,
     })
 }

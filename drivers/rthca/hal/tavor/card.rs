@@ -8,18 +8,16 @@ use crate::{
     events::{self, Doorbell, QueueSetup},
     firmware::{Closing, Order, Query},
     hal::{
-        common::card::Strobe,
+        common::card::{bars, Strobe},
         infinihost::card::{self as infinihost, KeyRule},
+        replies,
     },
     hw::{
-        common::{
-            pci::{DDR_BAR, REGISTER_BAR},
-            Opcode,
-        },
-        infinihost::{registers::*, DdrInfo, DeviceLimits, EqContext, EqState, InitHca, Mpt},
+        common::{pci::REGISTER_BAR, Opcode},
+        infinihost::{registers::*, DdrInfo, EqContext, EqState, InitHca},
     },
     memory::{Booted, Memory},
-    plan::{self, power_of_two, sizing::Format, TableKind},
+    plan::{self, TableKind},
     support::mmio::Register,
 };
 use kernel::prelude::*;
@@ -34,33 +32,16 @@ impl Family for Tavor {
 
     const FACTS: &'static plan::Family = &plan::family::TAVOR;
 
-    fn boot(booted: &mut Booted, model: &Model) -> Result<Report> {
+    fn boot(booted: &mut Booted, _model: &Model) -> Result<Report> {
         let commands = &booted.commands;
         commands.run(Order(Opcode::SysEn))?;
         booted.card_memory = Some(Closing::new(commands, Order(Opcode::SysDis)));
         let info = infinihost::query_firmware(commands)?;
         let ddr = commands.run(Query::<DdrInfo>::card())?;
-        let mut report =
-            infinihost::query_limits(commands, &info, model, Self::FACTS, Format::Tavor)?;
-
-        let limits: DeviceLimits = report.answers.limits();
-        let capabilities = &mut report.capabilities;
-        capabilities.queues.receive_entries = capabilities.queues.send_entries;
-        capabilities.queues.receive_bytes = capabilities.queues.send_bytes;
-        capabilities.features.ipoib_checksum = false;
-
-        let resources = &mut capabilities.resources;
-        resources.entry_sizes.mpt = Mpt::SIZE as u64;
-        resources.max_udavs = power_of_two(limits.log_max_address_vectors());
-        // The firmware keeps the top of the card's memory.
-        resources.memory_start = ddr.start();
-        resources.memory_bytes = info.area_start().saturating_sub(ddr.start());
-        resources.bar4_bytes = commands.function().bar_len(DDR_BAR);
-        if !ddr.hidden() {
-            resources.visible_memory_bytes =
-                ddr.end().saturating_sub(ddr.start()).saturating_add(1);
-        }
-        Ok(report)
+        let bars = bars(commands.function());
+        infinihost::query_limits(commands, &info, |limits| {
+            replies::tavor(&info, &ddr, limits, bars)
+        })
     }
 
     fn init_hca(plan: &Plan<'_>) -> InitHca {
