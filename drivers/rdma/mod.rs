@@ -31,6 +31,7 @@ pub(crate) mod restrack;
 pub(crate) mod srq;
 pub(crate) mod sysfs;
 pub(crate) mod umem;
+pub(crate) mod work;
 
 mod device;
 mod provider;

@@ -31,4 +31,5 @@ provider! {
     port,
     qp,
     srq,
+    work,
 }

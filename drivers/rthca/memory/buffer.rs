@@ -56,6 +56,17 @@ impl Buffer {
         self.pages.get(index).map(Block::as_ptr)
     }
 
+    /// Copies `bytes` to `offset`, while the card does not use that part. Stops at the end.
+    pub(crate) fn write(&self, mut offset: usize, mut bytes: &[u8]) {
+        while let (Some(page), [_, ..]) = (self.pages.get(offset / PAGE_SIZE), bytes) {
+            let room = PAGE_SIZE.wrapping_sub(offset % PAGE_SIZE);
+            let (now, later) = bytes.split_at_checked(room).unwrap_or((bytes, &[]));
+            // It fits in the page.
+            let _ = page.write(offset % PAGE_SIZE, now);
+            (offset, bytes) = (offset.wrapping_add(room), later);
+        }
+    }
+
     /// The ring's key; 0 where rings are not regions.
     pub(crate) fn key(&self) -> u32 {
         match &self.reach {

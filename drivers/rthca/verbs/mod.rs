@@ -16,7 +16,7 @@ mod region;
 mod retained;
 mod sysfs;
 
-pub(crate) use address::{Ah, Destination, GlobalRoute, InEachSend, Placement, Segment};
+pub(crate) use address::{Ah, InEachSend, Placement, Segment};
 pub(crate) use device::{register, Device};
 pub(crate) use domain::{Context, Domain, Pd, Xrcd};
 pub(crate) use family::Family;

@@ -29,4 +29,14 @@ layout! {
 impl ArmCq {
     /// Where it lies in a UAR page.
     pub const OFFSET: usize = 0x20;
+
+    /// The whole doorbell.
+    #[inline]
+    pub const fn of(cqn: u32, command: ArmCommand, sequence: u8, consumer_index: u32) -> Self {
+        Self::new()
+            .with_cqn(cqn)
+            .with_command(command)
+            .with_sequence(sequence)
+            .with_consumer_index(consumer_index)
+    }
 }

@@ -10,6 +10,10 @@ use super::super::{codes, layout};
 /// WQE sizes are counted in units of so many bytes, and every segment starts at a multiple.
 pub const UNIT: usize = 16;
 
+/// Sends start at multiples of so many bytes. Hermon prefetches them in such lines, and a line is
+/// stale while its first word is a stamp. Its inline segments do not cross lines.
+pub const LINE: usize = 64;
+
 /// The local key that ends a scatter list shorter than its WQE.
 pub const END_OF_LIST_KEY: u32 = 0x100;
 

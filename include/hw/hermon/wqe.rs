@@ -8,9 +8,7 @@
 
 use super::super::{common::wqe::Opcode, layout};
 
-/// The card prefetches send WQEs in lines of so many bytes. A line is stale if its first word is
-/// a stamp, so that word is written last. Inline segments do not cross lines.
-pub const LINE: usize = 64;
+pub use super::super::common::wqe::LINE;
 
 /// How far past the WQE in hand the card may prefetch.
 pub const PREFETCH_BYTES: usize = 2048;

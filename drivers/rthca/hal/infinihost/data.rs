@@ -1,3 +1,287 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Post and poll.
+//! The sends and the CQEs of both InfiniHost modes.
+
+use crate::{
+    hw::{
+        common::{
+            doorbell::ArmCommand,
+            wqe::{Data, Opcode, UNIT},
+        },
+        infinihost::{
+            cqe::{Cqe, ErrorCqe, ReceiveOpcode, RECEIVE_ERROR, SEND_ERROR},
+            wqe::{Control, Link, RawControl},
+        },
+    },
+    plan::sizing::{PairGeometry, Ring, PACKET_HEADER_BYTES},
+    rdma::work::{Completion, CompletionFlags, Operation, SendFlags, Sender},
+    verbs::data::{
+        options_table, write_barrier, Binding, CqFormat, Engine, Entry, Failure, Mark, Meaning,
+        Options, Outline, Place, RawCqe, Role, Route, SendEngine, Slots, Span,
+    },
+};
+use kernel::prelude::*;
+
+/// The raw bits of the second word of a link that waits for a doorbell.
+pub(in super::super) const OWN_DOORBELL: u32 = Link::new().with_own_doorbell(true).raw()[1];
+
+/// Points the link of a receive at `next`, on Tavor or in an SRQ.
+#[inline(always)]
+pub(in super::super) fn link_receive<E: Engine>(place: Place<'_, E>, next: Place<'_, E>) {
+    let [receive, _] = Link::new().with_receive(true).raw();
+    place.first_unit().put_word(0, next.raw_address() | receive);
+}
+
+/// The doorbell of a send queue.
+pub(crate) trait SendDoorbell: Sized + Send + Sync + 'static {
+    /// As [`Engine::MOST_PER_DOORBELL`].
+    const MOST_WQES: u32;
+    /// As [`Engine::FIRST_COUNT`].
+    const FIRST_COUNT: u32;
+    /// The card follows links until one is empty, instead of counting WQEs.
+    const FOLLOWS_CHAIN: bool;
+    /// The card can fill in checksums.
+    const CHECKSUMS: bool;
+
+    fn new(binding: &Binding<'_>) -> Result<Self>;
+
+    /// The queue is empty again.
+    fn reset(&self) {}
+
+    /// As [`Engine::ring`], for a batch whose first WQE is at the raw `address`.
+    fn ring(&self, address: u32, first: Outline, before: u32, after: u32);
+}
+
+/// Sends that are each described by the link in the one before.
+pub(crate) struct Sends<B> {
+    doorbell: B,
+    /// Where in the buffer QP0 and QP1 keep the packet headers of each slot.
+    packet_headers: u32,
+}
+
+pub(crate) struct Chain<'a, E> {
+    last: Place<'a, E>,
+    /// The raw address of the batch's first WQE, and its outline. It has no units until then.
+    first: (u32, Outline),
+}
+
+impl<B: SendDoorbell> Engine for Sends<B> {
+    const ROLE: Role = Role::Send;
+    const MOST_PER_DOORBELL: u32 = B::MOST_WQES;
+    const FIRST_COUNT: u32 = B::FIRST_COUNT;
+
+    type Batch<'a> = Chain<'a, Self>;
+
+    fn prepare(&self, slots: &Slots<Self>) {
+        self.doorbell.reset();
+        for place in slots.iter() {
+            // A card that counts prefetches through links that have yet to be filled in.
+            let next = if B::FOLLOWS_CHAIN {
+                0
+            } else {
+                place.next().raw_address()
+            };
+            place.first_unit().put_pair(0, [next, 0]);
+        }
+    }
+
+    #[inline(always)]
+    fn begin(slots: &Slots<Self>) -> Chain<'_, Self> {
+        Chain {
+            last: slots.at(Mark::Companion),
+            first: (0, Outline::NONE),
+        }
+    }
+
+    #[inline(always)]
+    fn publish<'a>(
+        &self,
+        chain: &mut Chain<'a, Self>,
+        place: Place<'a, Self>,
+        outline: Outline,
+    ) -> Place<'a, Self> {
+        let mut size = outline.raw_size();
+        if B::FOLLOWS_CHAIN {
+            place.first_unit().put_pair(0, [0, 0]);
+        } else {
+            size |= OWN_DOORBELL;
+        }
+        if chain.first.1.units == 0 {
+            chain.first = (place.raw_address(), outline);
+            size |= OWN_DOORBELL;
+        }
+        let link = chain.last.first_unit();
+        link.put_word(0, place.raw_address() | outline.opcode);
+        write_barrier();
+        link.put_word(4, size);
+        chain.last = place;
+        place.next()
+    }
+
+    #[inline(always)]
+    fn ring(&self, chain: Chain<'_, Self>, before: u32, after: u32) {
+        chain.last.remember(Mark::Companion);
+        let (address, first) = chain.first;
+        self.doorbell.ring(address, first, before, after);
+    }
+}
+
+impl<B: SendDoorbell> Sends<B> {
+    const OPTIONS: &'static [Options; SendFlags::COMBINATIONS] = &options_table!(|flags| {
+        let checksum = B::CHECKSUMS && flags.checksum();
+        let control = Control::new()
+            .with_always_set(true)
+            .with_signaled(flags.signaled())
+            .with_solicited(flags.solicited())
+            .with_ip_checksum(checksum)
+            .with_transport_checksum(checksum);
+        let ([control, _], [_, fence]) =
+            (control.raw(), Link::new().with_fence(flags.fence()).raw());
+        Options { control, fence }
+    });
+}
+
+impl<B: SendDoorbell> SendEngine for Sends<B> {
+    /// The card has no such opcode. A peer that sees no invalidation does its own, and the
+    /// NVMe-oF target posts these without asking whether the device can.
+    const SEND_INVALIDATE: Opcode = Opcode::Send;
+
+    /// The QP's context says whether it signals all.
+    fn new(binding: &Binding<'_>, geometry: &PairGeometry, _: bool, _: u32) -> Result<Self> {
+        Ok(Self {
+            doorbell: B::new(binding)?,
+            packet_headers: geometry.packet_headers,
+        })
+    }
+
+    #[inline(always)]
+    fn options(&self, flags: SendFlags) -> Options {
+        flags.choose(Self::OPTIONS)
+    }
+
+    fn raw_control(&self, route: Route, flags: SendFlags) -> [u32; 2] {
+        RawControl::new()
+            .with_signaled(flags.signaled())
+            .with_management_lane(route.management_lane)
+            .with_source_lid_given(route.source_lid_given)
+            .with_service_level(route.service_level)
+            .with_destination_lid(route.destination_lid)
+            .raw()
+    }
+
+    fn packet_header_units(_: usize) -> usize {
+        1
+    }
+
+    /// The headers are gathered from behind the ring, through the ring's own key.
+    fn put_packet_headers(&self, place: Place<'_, Self>, wqe: Span<'_>, headers: &[u8]) {
+        let buffer = &place.slots().memory().buffer;
+        let offset = place.index().wrapping_mul(PACKET_HEADER_BYTES);
+        let address = self.packet_headers.wrapping_add(offset);
+        buffer.write(address as usize, headers);
+        let entry = Data::new()
+            .with_byte_count(headers.len() as u32)
+            .with_local_key(buffer.key())
+            .with_address(address.into());
+        wqe.put(UNIT, entry.raw());
+    }
+}
+
+/// The doorbells of a CQ. The methods are those of [`CqFormat`].
+pub(crate) trait CqDoorbell: Sized + Send + Sync + 'static {
+    fn new(binding: &Binding<'_>) -> Result<Self>;
+
+    fn carry_on<E: Engine>(_: Entry<'_>, _: Place<'_, E>) -> bool {
+        false
+    }
+
+    fn consumed(&self, index: u32, count: u32);
+
+    fn arm(&self, command: ArmCommand, sequence: u8, index: u32);
+}
+
+/// CQEs that software hands back.
+pub(crate) struct Completions<B>(B);
+
+impl<B: CqDoorbell> CqFormat for Completions<B> {
+    const FLIPS_OWNER: bool = false;
+    const KIND_BITS: u32 = u32::MAX;
+    const RECEIVES: &'static [Option<Meaning>; Meaning::OPCODES] = &{
+        use ReceiveOpcode::*;
+        let send = Meaning::immediate(Operation::Receive);
+        let write = Meaning::immediate(Operation::ReceiveWriteImmediate);
+        Meaning::table(
+            Meaning::of(Operation::Receive),
+            &[
+                (SendLastImmediate.code(), send),
+                (SendOnlyImmediate.code(), send),
+                (RdmaWriteLastImmediate.code(), write),
+                (RdmaWriteOnlyImmediate.code(), write),
+                (RECEIVE_ERROR, None),
+                (SEND_ERROR, None),
+            ],
+        )
+    };
+
+    fn new(binding: &Binding<'_>) -> Result<Self> {
+        B::new(binding).map(Self)
+    }
+
+    #[inline(always)]
+    fn kind(cqe: RawCqe) -> (bool, u8) {
+        let cqe = Cqe::from_raw(cqe);
+        (cqe.is_send(), cqe.opcode())
+    }
+
+    #[inline(always)]
+    fn slot(cqe: RawCqe, ring: &Ring) -> u32 {
+        let offset = Cqe::from_raw(cqe).wqe().wrapping_sub(ring.offset);
+        offset.wrapping_shr(ring.log_stride.into())
+    }
+
+    #[inline(always)]
+    fn byte_count(cqe: RawCqe) -> u32 {
+        Cqe::from_raw(cqe).byte_count()
+    }
+
+    #[inline(always)]
+    fn report_receive(cqe: RawCqe, meaning: Meaning, completion: &mut Completion) {
+        let cqe = Cqe::from_raw(cqe);
+        let flags = meaning.flags | CompletionFlags::GLOBAL.when(cqe.global());
+        completion.succeed(meaning.operation, flags, cqe.byte_count());
+        completion.set_immediate(cqe.immediate().to_be());
+        completion.set_sender(Sender {
+            qpn: cqe.source_qpn(),
+            lid: cqe.source_lid(),
+            service_level: cqe.service_level(),
+            path_bits: cqe.path_bits(),
+            pkey_index: cqe.pkey_index(),
+        });
+        if cqe.ip_ok() && cqe.checksum_high() & cqe.checksum_low() == u8::MAX {
+            completion.set_flags(flags | CompletionFlags::CHECKSUM_OK);
+        }
+    }
+
+    fn failure(cqe: RawCqe) -> Option<Failure> {
+        let cqe = ErrorCqe::from_raw(cqe);
+        matches!(cqe.opcode(), RECEIVE_ERROR | SEND_ERROR).then(|| Failure {
+            is_send: cqe.opcode() == SEND_ERROR,
+            syndrome: cqe.syndrome().ok(),
+            vendor_syndrome: cqe.vendor_syndrome(),
+        })
+    }
+
+    fn carry_on<E: Engine>(entry: Entry<'_>, place: Place<'_, E>) -> bool {
+        B::carry_on(entry, place)
+    }
+
+    #[inline(always)]
+    fn consumed(&self, index: u32, count: u32) {
+        self.0.consumed(index, count);
+    }
+
+    #[inline(always)]
+    fn arm(&self, command: ArmCommand, sequence: u8, index: u32) {
+        self.0.arm(command, sequence, index);
+    }
+}

@@ -1,112 +1,45 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The interface of the kernel's rings. Posting and polling are not implemented yet.
+//! The data path of kernel consumers: the rings that the driver itself fills and polls.
+//!
+//! The logic is here, once. A family supplies an [`Engine`] for each kind of work queue and a
+//! [`CqFormat`], and the compiler makes a copy for each.
+//!
+//! # Locks
+//!
+//! A post takes only the lock of its work queue, and a poll only that of its CQ: they meet through
+//! two counters. Under a CQ's lock, one more may be taken: that of an SRQ's free list, or, to stop
+//! or reset a work queue, that queue's.
 
-use crate::{
-    card::Card,
-    memory::{Buffer, Record},
-    plan::sizing::{PairGeometry, Ring, SharedGeometry},
-    rdma::event::QpHandle,
+mod completion;
+mod family;
+mod operations;
+mod pair;
+mod primitives;
+mod queue;
+mod receive;
+mod send;
+
+pub(crate) use completion::{CompletionQueue, CompletionRing, Meaning};
+pub(crate) use family::{
+    Binding, CqFormat, Engine, Failure, Family, Outline, RawCqe, ReceiveEngine, Role, SendEngine,
 };
-use core::marker::PhantomData;
-use kernel::{prelude::*, sync::Arc};
+pub(crate) use pair::{Changes, PairRings, PairSetup};
+pub(crate) use primitives::{
+    write_barrier, Doorbell, Entry, Mark, Place, Record, Shared, Slots, Span, Target,
+};
+pub(crate) use receive::SharedRing;
+pub(crate) use send::{
+    admit_atomic, admit_datagram, options_table, put_inline, raw_opcode, Body, Management, Options,
+    Route,
+};
 
-pub(crate) trait Family: super::Family {}
+use crate::memory::{self, Buffer};
 
-impl<F: super::Family> Family for F {}
-
+/// The memory of a kernel queue.
 pub(crate) struct RingMemory {
     pub(crate) buffer: Buffer,
-    pub(crate) records: [Option<Record>; 2],
-}
-
-pub(crate) trait Wake: Send + Sync {
-    fn wake(&self);
-    fn events(&self) -> u32;
-}
-
-pub(crate) struct Abandoner<F>(PhantomData<F>);
-
-impl<F> Abandoner<F> {
-    pub(crate) fn abandon(&self) {}
-}
-
-pub(crate) struct CompletionRing<F>(Option<RingMemory>, PhantomData<F>);
-
-impl<F> CompletionRing<F> {
-    pub(crate) fn absent() -> Result<Self> {
-        Ok(Self(None, PhantomData))
-    }
-
-    pub(crate) fn new(
-        _: &Arc<Card>,
-        _number: u32,
-        _: Ring,
-        memory: RingMemory,
-        _: Arc<dyn Wake>,
-    ) -> Result<Self> {
-        Ok(Self(Some(memory), PhantomData))
-    }
-
-    pub(crate) fn abandoner(&self) -> Abandoner<F> {
-        Abandoner(PhantomData)
-    }
-}
-
-pub(crate) struct SharedRing<F>(RingMemory, PhantomData<F>);
-
-impl<F> SharedRing<F> {
-    pub(crate) fn new(
-        _: &Arc<Card>,
-        _number: u32,
-        _: &SharedGeometry,
-        memory: RingMemory,
-    ) -> Result<Self> {
-        Ok(Self(memory, PhantomData))
-    }
-
-    pub(crate) fn abandoner(&self) -> Abandoner<F> {
-        Abandoner(PhantomData)
-    }
-}
-
-pub(crate) struct Management {
-    pub(crate) port: u8,
-    pub(crate) subnet: bool,
-}
-
-pub(crate) struct Changes {
-    pub(crate) port: Option<u8>,
-    pub(crate) pkey_index: Option<u16>,
-    pub(crate) qkey: Option<u32>,
-    pub(crate) send_psn: Option<u32>,
-}
-
-pub(crate) struct PairSetup<'a, F> {
-    pub(crate) number: u32,
-    pub(crate) handle: QpHandle,
-    pub(crate) geometry: &'a PairGeometry,
-    pub(crate) memory: RingMemory,
-    pub(crate) signal_all: bool,
-    pub(crate) protection_domain: u32,
-    pub(crate) management: Option<Management>,
-    pub(crate) send_cq: &'a CompletionRing<F>,
-    pub(crate) receive_cq: &'a CompletionRing<F>,
-    pub(crate) shared: Option<&'a SharedRing<F>>,
-}
-
-pub(crate) struct PairRings<F>(RingMemory, PhantomData<F>);
-
-impl<F> PairRings<F> {
-    pub(crate) fn new(_: &Arc<Card>, setup: PairSetup<'_, F>) -> Result<Self> {
-        Ok(Self(setup.memory, PhantomData))
-    }
-
-    pub(crate) fn reset(&self) {}
-
-    pub(crate) fn modified(&self, _: Changes) {}
-
-    pub(crate) fn occupancy(&self) -> (u32, u32) {
-        (0, 0)
-    }
+    /// Those that the family has of: a QP's send and receive records; a CQ's consumer and arm
+    /// records; an SRQ's one.
+    pub(crate) records: [Option<memory::Record>; 2],
 }

@@ -15,58 +15,39 @@ use crate::{
         restrack::Detail,
         User,
     },
+    support::worker::Worker,
     verbs::{
-        data::{Abandoner, CompletionRing, Wake},
+        data::{CompletionQueue, CompletionRing},
         Device,
     },
 };
 use kernel::{
-    new_mutex, new_spinlock_irq,
+    new_mutex,
     prelude::*,
     sync::{
         atomic::{Atomic, Relaxed},
-        Arc, Mutex, SpinLockIrq,
+        Arc, Mutex,
     },
 };
 
-/// What the ring and the listener share.
-#[pin_data]
-struct Notifier {
-    events: Atomic<u32>,
-    /// The consumer, for as long as it wants to hear of completions that the card did not write.
-    #[pin]
-    consumer: SpinLockIrq<Option<CqHandle>>,
-}
-
-impl Wake for Notifier {
-    fn wake(&self) {
-        if let Some(consumer) = &*self.consumer.lock() {
-            consumer.complete();
-        }
-    }
-
-    fn events(&self) -> u32 {
-        self.events.load(Relaxed)
-    }
-}
-
 struct CqListener<F: Family> {
-    notifier: Arc<Notifier>,
     consumer: CqHandle,
-    ring: Abandoner<F>,
+    /// `None` for a process.
+    queue: Option<Arc<CompletionQueue<F>>>,
 }
 
 impl<F: Family> Listener for CqListener<F> {
     fn completion(&self) {
-        // First, since the handler may arm the queue again, and that takes the count.
-        self.notifier.events.add(1, Relaxed);
+        if let Some(queue) = &self.queue {
+            queue.count_event();
+        }
         self.consumer.complete();
     }
 
     fn event(&self, event: Event) {
-        match event {
-            Event::Fatal => self.consumer.raise(CqEvent::Error),
-            Event::CardFailed => self.ring.abandon(),
+        match (event, &self.queue) {
+            (Event::Fatal, _) => self.consumer.raise(CqEvent::Error),
+            (Event::CardFailed, Some(queue)) => queue.abandon(),
             _ => {}
         }
     }
@@ -74,6 +55,7 @@ impl<F: Family> Listener for CqListener<F> {
 
 struct Control<F: Family> {
     subscription: Option<Subscription>,
+    waker: Option<Worker>,
     /// `None` for a kernel consumer.
     hold: Option<F::Hold>,
 }
@@ -83,7 +65,6 @@ pub(crate) struct Cq<F: Family> {
     _owned: Closing<Request<'static, F::GivenBack>>,
     control: Pin<KBox<Mutex<Control<F>>>>,
     ring: CompletionRing<F>,
-    notifier: Arc<Notifier>,
     entries: Atomic<u32>,
     seat: Seat,
     slot: Slot,
@@ -112,31 +93,23 @@ impl<F: Family> Cq<F> {
         let number = slot.number();
         let vector = request.vector.checked_rem(card.events.vectors());
         let seat = card.events.bind_completions(vector.unwrap_or(0))?;
-        let woken = consumer.clone();
-        let notifier = pin_init!(Notifier {
-            events: Atomic::new(0),
-            consumer <- new_spinlock_irq!(woken),
-        });
-        let notifier = Arc::pin_init(notifier, GFP_KERNEL)?;
         let (location, hold, ring) = match placed {
-            Some(placed) => (
-                placed.location,
-                Some(placed.hold),
-                CompletionRing::absent()?,
-            ),
+            Some(placed) => (placed.location, Some(placed.hold), CompletionRing::absent()),
             None => {
                 let pd = card.memory.driver_pd();
                 let memory = device.ring_memory(Queue::Completion, number, geometry.bytes(), pd)?;
                 let location = F::locate(card, &memory)?;
-                let ring = CompletionRing::new(card, number, geometry, memory, notifier.clone())?;
+                let ring = CompletionRing::new(card, number, geometry, memory)?;
                 (location, None, ring)
             }
         };
+        let waker = (ring.queue().zip(consumer.clone()))
+            .map(|(queue, consumer)| CompletionQueue::start_waking(queue, consumer))
+            .transpose()?;
         let subscription = consumer.map(|consumer| {
             let listener = CqListener {
-                notifier: notifier.clone(),
                 consumer,
-                ring: ring.abandoner(),
+                queue: ring.queue().cloned(),
             };
             card.events
                 .cqs
@@ -144,6 +117,7 @@ impl<F: Family> Cq<F> {
         });
         let control = Control {
             subscription: subscription.transpose()?,
+            waker,
             hold,
         };
         let control = KBox::pin_init(new_mutex!(control), GFP_KERNEL)?;
@@ -166,7 +140,6 @@ impl<F: Family> Cq<F> {
             _owned: Closing::new(&card.commands, Request::give_back(Opcode::Hw2SwCq, number)),
             control,
             ring,
-            notifier,
             entries: Atomic::new(geometry.slots.saturating_sub(1)),
             seat,
             slot,
@@ -178,7 +151,7 @@ impl<F: Family> Cq<F> {
         self.slot.number()
     }
 
-    /// The kernel's ring. That of a process's queue is always empty.
+    /// The kernel's side of the queue.
     #[inline(always)]
     pub(crate) fn ring(&self) -> &CompletionRing<F> {
         &self.ring
@@ -189,7 +162,10 @@ impl<F: Family> Describe for Cq<F> {
     fn describe(&self, detail: &mut Detail) -> Result {
         detail.number(c"hw_cqn", self.number())?;
         detail.number(c"eqn", self.seat.queue_number())?;
-        detail.number(c"events", self.notifier.events())
+        match self.ring.queue() {
+            Some(queue) => detail.number(c"events", queue.events()),
+            None => Ok(()),
+        }
     }
 }
 
@@ -229,7 +205,7 @@ impl<F: Family> cq::Operations for Device<F> {
     }
 
     fn silence_cq(&self, cq: &Cq<F>) {
-        cq.control.lock().subscription = None;
-        *cq.notifier.consumer.lock() = None;
+        let mut control = cq.control.lock();
+        (control.subscription, control.waker) = (None, None);
     }
 }

@@ -192,8 +192,8 @@ impl<F: Family> Qp<F> {
                         port,
                         subnet: kind == Kind::Smi,
                     }),
-                    send_cq: links.send_cq.ring(),
-                    receive_cq: links.receive_cq.ring(),
+                    send_cq: links.send_cq.ring().queue().ok_or(EINVAL)?,
+                    receive_cq: links.receive_cq.ring().queue().ok_or(EINVAL)?,
                     shared: links.srq.map(|srq| srq.ring().ok_or(EINVAL)).transpose()?,
                 };
                 (location, None, Some(PairRings::new(card, setup)?))

@@ -15,24 +15,17 @@ use crate::{
         restrack::Detail,
         srq, User,
     },
-    verbs::{
-        data::{Abandoner, SharedRing},
-        Device,
-    },
+    verbs::{data::SharedRing, Device},
 };
 use kernel::{prelude::*, sync::Arc};
 
-struct SrqListener<F: Family> {
-    consumer: SrqHandle,
-    ring: Option<Abandoner<F>>,
-}
+struct SrqListener(SrqHandle);
 
-impl<F: Family> Listener for SrqListener<F> {
+impl Listener for SrqListener {
     fn event(&self, event: Event) {
-        match (event, &self.ring) {
-            (Event::LimitReached, _) => self.consumer.raise(SrqEvent::LimitReached),
-            (Event::Fatal, _) => self.consumer.raise(SrqEvent::Error),
-            (Event::CardFailed, Some(ring)) => ring.abandon(),
+        match event {
+            Event::LimitReached => self.0.raise(SrqEvent::LimitReached),
+            Event::Fatal => self.0.raise(SrqEvent::Error),
             _ => {}
         }
     }
@@ -43,7 +36,7 @@ pub(crate) struct Srq<F: Family> {
     _owned: Closing<Request<'static, F::GivenBack>>,
     _subscription: Subscription,
     _hold: Option<F::Hold>,
-    ring: Option<SharedRing<F>>,
+    ring: Option<Arc<SharedRing<F>>>,
     geometry: SharedGeometry,
     slot: Slot,
 }
@@ -79,10 +72,7 @@ impl<F: Family> Srq<F> {
                 (location, None, Some(ring))
             }
         };
-        let listener = SrqListener {
-            consumer,
-            ring: ring.as_ref().map(SharedRing::abandoner),
-        };
+        let listener = SrqListener(consumer);
         let subscription = card
             .events
             .srqs
@@ -121,7 +111,7 @@ impl<F: Family> Srq<F> {
 
     /// The ring, unless a process has it.
     #[inline(always)]
-    pub(crate) fn ring(&self) -> Option<&SharedRing<F>> {
+    pub(crate) fn ring(&self) -> Option<&Arc<SharedRing<F>>> {
         self.ring.as_ref()
     }
 }

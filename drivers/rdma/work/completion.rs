@@ -1,0 +1,193 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Work completions, written straight into the array of the consumer that polls.
+
+use crate::{bindings, rdma::event::QpHandle};
+use core::{
+    ffi::c_int,
+    mem::{ManuallyDrop, MaybeUninit},
+    ops::BitOr,
+};
+
+/// Why a request failed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u32)]
+#[allow(missing_docs)]
+pub(crate) enum Status {
+    LocalLength = bindings::IB_WC_LOC_LEN_ERR,
+    LocalQpOperation = bindings::IB_WC_LOC_QP_OP_ERR,
+    LocalEeOperation = bindings::IB_WC_LOC_EEC_OP_ERR,
+    LocalProtection = bindings::IB_WC_LOC_PROT_ERR,
+    Flushed = bindings::IB_WC_WR_FLUSH_ERR,
+    WindowBind = bindings::IB_WC_MW_BIND_ERR,
+    BadResponse = bindings::IB_WC_BAD_RESP_ERR,
+    LocalAccess = bindings::IB_WC_LOC_ACCESS_ERR,
+    RemoteInvalidRequest = bindings::IB_WC_REM_INV_REQ_ERR,
+    RemoteAccess = bindings::IB_WC_REM_ACCESS_ERR,
+    RemoteOperation = bindings::IB_WC_REM_OP_ERR,
+    RetriesExceeded = bindings::IB_WC_RETRY_EXC_ERR,
+    RnrRetriesExceeded = bindings::IB_WC_RNR_RETRY_EXC_ERR,
+    LocalRddViolation = bindings::IB_WC_LOC_RDD_VIOL_ERR,
+    RemoteInvalidRdRequest = bindings::IB_WC_REM_INV_RD_REQ_ERR,
+    RemoteAborted = bindings::IB_WC_REM_ABORT_ERR,
+    InvalidEeNumber = bindings::IB_WC_INV_EECN_ERR,
+    InvalidEeState = bindings::IB_WC_INV_EEC_STATE_ERR,
+    General = bindings::IB_WC_GENERAL_ERR,
+}
+
+/// What a request that succeeded did.
+#[derive(Clone, Copy)]
+#[repr(u32)]
+#[allow(missing_docs)]
+pub(crate) enum Operation {
+    Send = bindings::IB_WC_SEND,
+    Write = bindings::IB_WC_RDMA_WRITE,
+    Read = bindings::IB_WC_RDMA_READ,
+    CompareSwap = bindings::IB_WC_COMP_SWAP,
+    FetchAdd = bindings::IB_WC_FETCH_ADD,
+    LocalInvalidate = bindings::IB_WC_LOCAL_INV,
+    LargeSend = bindings::IB_WC_LSO,
+    Register = bindings::IB_WC_REG_MR,
+    MaskedCompareSwap = bindings::IB_WC_MASKED_COMP_SWAP,
+    MaskedFetchAdd = bindings::IB_WC_MASKED_FETCH_ADD,
+    Receive = bindings::IB_WC_RECV,
+    ReceiveWriteImmediate = bindings::IB_WC_RECV_RDMA_WITH_IMM,
+}
+
+/// What a completion comes with.
+#[derive(Clone, Copy)]
+pub(crate) struct CompletionFlags(u32);
+
+impl CompletionFlags {
+    /// Nothing.
+    pub(crate) const NONE: Self = Self(0);
+    /// The receive buffer starts with a global route header.
+    pub(crate) const GLOBAL: Self = Self(bindings::IB_WC_GRH);
+    /// Immediate data.
+    pub(crate) const IMMEDIATE: Self = Self(bindings::IB_WC_WITH_IMM);
+    /// A key that the peer invalidated.
+    pub(crate) const INVALIDATED: Self = Self(bindings::IB_WC_WITH_INVALIDATE);
+    /// The IP and transport checksums are right.
+    pub(crate) const CHECKSUM_OK: Self = Self(bindings::IB_WC_IP_CSUM_OK);
+
+    /// Whether any of `other` are among these.
+    #[inline(always)]
+    pub(crate) const fn contains(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
+
+    /// These flags if `condition` holds, or else none.
+    #[inline(always)]
+    pub(crate) const fn when(self, condition: bool) -> Self {
+        Self(if condition { self.0 } else { 0 })
+    }
+}
+
+impl BitOr for CompletionFlags {
+    type Output = Self;
+
+    #[inline(always)]
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+/// Where a received message came from, and how it was addressed.
+#[derive(Clone, Copy)]
+pub(crate) struct Sender {
+    /// The peer's QP.
+    pub(crate) qpn: u32,
+    /// The peer's LID.
+    pub(crate) lid: u16,
+    /// The service level.
+    pub(crate) service_level: u8,
+    /// The low bits of our own LID.
+    pub(crate) path_bits: u8,
+    /// The P_Key, on QP1 only.
+    pub(crate) pkey_index: u16,
+}
+
+/// The place for one completion.
+///
+/// Call [`Self::identify`], then either [`Self::fail`] or [`Self::succeed`]; and for a receive
+/// that succeeded, [`Self::set_sender`] and what its flags announce.
+#[repr(transparent)]
+pub(crate) struct Completion(MaybeUninit<bindings::ib_wc>);
+
+/// Stores to fields of a [`Completion`].
+macro_rules! store {
+    ($completion:ident, $($($field:ident).+ = $value:expr),+ $(,)?) => {$({
+        let (raw, value) = ($completion.0.as_mut_ptr(), $value);
+        // SAFETY: `raw` comes from a unique reference, and the field is only written.
+        unsafe { (&raw mut (*raw).$($field).+).write(value) };
+    })+};
+}
+
+impl Completion {
+    /// Names the request and its QP.
+    #[inline(always)]
+    pub(crate) fn identify(&mut self, id: u64, qp: &QpHandle) {
+        store!(
+            self,
+            __bindgen_anon_1.wr_id = ManuallyDrop::new(id),
+            qp = qp.as_raw(),
+        );
+    }
+
+    /// Reports a failure.
+    #[inline]
+    pub(crate) fn fail(&mut self, status: Status, vendor_error: u32) {
+        store!(
+            self,
+            status = status as u32,
+            vendor_err = vendor_error,
+            // Neither means anything now, but consumers print them.
+            opcode = 0,
+            byte_len = 0,
+            wc_flags = 0,
+        );
+    }
+
+    /// Reports success.
+    #[inline(always)]
+    pub(crate) fn succeed(&mut self, operation: Operation, flags: CompletionFlags, bytes: u32) {
+        store!(
+            self,
+            status = bindings::IB_WC_SUCCESS,
+            opcode = operation as u32,
+            byte_len = bytes,
+            wc_flags = flags.0 as c_int,
+        );
+    }
+
+    /// Replaces the flags of a success.
+    #[inline(always)]
+    pub(crate) fn set_flags(&mut self, flags: CompletionFlags) {
+        store!(self, wc_flags = flags.0 as c_int);
+    }
+
+    /// Says where a received message came from.
+    #[inline(always)]
+    pub(crate) fn set_sender(&mut self, sender: Sender) {
+        store!(
+            self,
+            src_qp = sender.qpn,
+            slid = sender.lid.into(),
+            pkey_index = sender.pkey_index,
+            sl = sender.service_level,
+            dlid_path_bits = sender.path_bits,
+        );
+    }
+
+    /// Gives the immediate data, in network byte order.
+    #[inline(always)]
+    pub(crate) fn set_immediate(&mut self, immediate: u32) {
+        store!(self, ex.imm_data = ManuallyDrop::new(immediate));
+    }
+
+    /// Gives the key that the peer invalidated.
+    #[inline(always)]
+    pub(crate) fn set_invalidated_key(&mut self, key: u32) {
+        store!(self, ex.invalidate_rkey = ManuallyDrop::new(key));
+    }
+}

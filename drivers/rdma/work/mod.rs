@@ -1,0 +1,246 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The data path of kernel consumers: posting work requests, and polling and arming CQs.
+//!
+//! The views here are plain pointers to the consumer's own structures, and cost nothing. None of
+//! these verbs may sleep, and each may be called from an interrupt handler.
+
+mod completion;
+mod request;
+
+pub(crate) use completion::{Completion, CompletionFlags, Operation, Sender, Status};
+pub(crate) use request::{
+    Addressee, Connected, Datagram, List, Opcode, Receive, Remote, Request, SendFlags, SendRequest,
+};
+
+use super::{
+    ah,
+    cq::Cq,
+    mr,
+    object::status,
+    qp::{self, Qp},
+    srq::Srq,
+};
+use crate::bindings;
+use kernel::{error::to_result, prelude::*};
+
+/// The first request of a chain that was not posted, and why. Those before it were.
+pub(crate) struct Refused<R> {
+    /// The request.
+    pub(crate) request: R,
+    /// The reason.
+    pub(crate) error: Error,
+}
+
+/// The outcome of posting a chain of requests.
+pub(crate) type Posted<R> = Result<(), Refused<R>>;
+
+/// Which completion raises the next event of a CQ.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Notify {
+    /// Any.
+    Next,
+    /// A solicited receive, or a failure.
+    Solicited,
+}
+
+/// The verbs of the data path. Each `post` is given the first request of a chain.
+pub(crate) trait Operations: qp::Operations + ah::Operations + mr::Operations {
+    /// Posts sends to an RC, UC or XRC QP.
+    fn post_connected<'a>(qp: &Qp<Self>, first: Connected<'a, Self>)
+        -> Posted<Connected<'a, Self>>;
+
+    /// Posts sends to a UD QP.
+    fn post_datagrams<'a>(qp: &Qp<Self>, first: Datagram<'a, Self>) -> Posted<Datagram<'a, Self>>;
+
+    /// Posts sends to QP0 or QP1.
+    fn post_management<'a>(qp: &Qp<Self>, first: Datagram<'a, Self>) -> Posted<Datagram<'a, Self>>;
+
+    /// Posts receives to a QP.
+    fn post_receives<'a>(qp: &Qp<Self>, first: Receive<'a>) -> Posted<Receive<'a>>;
+
+    /// Posts receives to an SRQ.
+    fn post_shared<'a>(srq: &Srq<Self>, first: Receive<'a>) -> Posted<Receive<'a>>;
+
+    /// Whether a poll would find nothing. It may always say no.
+    fn is_empty(cq: &Cq<Self>) -> bool;
+
+    /// Fills `completions` from the start, and returns how many it left unused.
+    fn poll(cq: &Cq<Self>, completions: &mut [Completion]) -> usize;
+
+    /// Asks for one event. An entry that is already waiting must raise it too.
+    fn arm(cq: &Cq<Self>, notify: Notify) -> Result;
+}
+
+impl<D: qp::Operations> Qp<D> {
+    /// An entry of a port's P_Key table, from the core's cache.
+    pub(crate) fn pkey(&self, port: u8, index: u16) -> Result<u16> {
+        let mut pkey = 0;
+        // SAFETY: The QP is live, and so is its device. The function checks port and index.
+        to_result(unsafe {
+            let device = (*self.as_raw()).device;
+            bindings::ib_get_cached_pkey(device, port.into(), index.into(), &mut pkey)
+        })?;
+        Ok(pkey)
+    }
+}
+
+pub(super) fn install<D: Operations>(_: &D, ops: &mut bindings::ib_device_ops) {
+    ops.post_send = Some(post_send::<D>);
+    ops.post_recv = Some(post_recv::<D>);
+    ops.post_srq_recv = Some(post_srq_recv::<D>);
+    ops.poll_cq = Some(poll_cq::<D>);
+    ops.req_notify_cq = Some(req_notify_cq::<D>);
+}
+
+/// Hands a chain to `post`, and tells the consumer what was refused.
+///
+/// # Safety
+///
+/// `first` must be null, or suit `R::from_raw` for the call. `bad` must be valid for a write.
+#[inline(always)]
+unsafe fn submit<R: request::View>(
+    first: *const R::Raw,
+    bad: *mut *const R::Raw,
+    post: impl FnOnce(R) -> Posted<R>,
+) -> c_int {
+    // SAFETY: By this function's contract.
+    match unsafe { R::from_raw(first) }.map_or(Ok(()), post) {
+        Ok(()) => 0,
+        Err(Refused { request, error }) => {
+            // SAFETY: By this function's contract.
+            unsafe { bad.write(request.as_raw()) };
+            error.to_errno()
+        }
+    }
+}
+
+/// # Safety
+///
+/// Only the core may call this, through the table that [`install`] filled.
+unsafe extern "C" fn post_send<D: Operations>(
+    qp: *mut bindings::ib_qp,
+    first: *const bindings::ib_send_wr,
+    bad: *mut *const bindings::ib_send_wr,
+) -> c_int {
+    // SAFETY: The consumer holds the QP for the call.
+    let (qp, kind) = unsafe { (Qp::<D>::from_raw(qp), (*qp).qp_type) };
+    // SAFETY: The consumer lends the chain for the call, and builds it for the type of its QP.
+    // The core's wrapper never passes a null `bad`.
+    unsafe {
+        match kind {
+            bindings::IB_QPT_UD => post_datagrams(qp, first, bad),
+            bindings::IB_QPT_SMI | bindings::IB_QPT_GSI => post_management(qp, first, bad),
+            _ => submit(first, bad, |first| D::post_connected(qp, first)),
+        }
+    }
+}
+
+/// # Safety
+///
+/// As for [`submit`], with a chain of datagrams.
+#[inline(never)]
+unsafe fn post_datagrams<D: Operations>(
+    qp: &Qp<D>,
+    first: *const bindings::ib_send_wr,
+    bad: *mut *const bindings::ib_send_wr,
+) -> c_int {
+    // SAFETY: Passed on to the caller.
+    unsafe { submit(first, bad, |first| D::post_datagrams(qp, first)) }
+}
+
+/// # Safety
+///
+/// As for [`submit`], with a chain of datagrams.
+#[inline(never)]
+unsafe fn post_management<D: Operations>(
+    qp: &Qp<D>,
+    first: *const bindings::ib_send_wr,
+    bad: *mut *const bindings::ib_send_wr,
+) -> c_int {
+    // SAFETY: Passed on to the caller.
+    unsafe { submit(first, bad, |first| D::post_management(qp, first)) }
+}
+
+/// # Safety
+///
+/// Only the core may call this, through the table that [`install`] filled.
+unsafe extern "C" fn post_recv<D: Operations>(
+    qp: *mut bindings::ib_qp,
+    first: *const bindings::ib_recv_wr,
+    bad: *mut *const bindings::ib_recv_wr,
+) -> c_int {
+    // SAFETY: The consumer holds the QP and lends the chain for the call, and the core's wrapper
+    // never passes a null `bad`.
+    unsafe {
+        let qp = Qp::<D>::from_raw(qp);
+        submit(first, bad, |first| D::post_receives(qp, first))
+    }
+}
+
+/// # Safety
+///
+/// Only the core may call this, through the table that [`install`] filled.
+unsafe extern "C" fn post_srq_recv<D: Operations>(
+    srq: *mut bindings::ib_srq,
+    first: *const bindings::ib_recv_wr,
+    bad: *mut *const bindings::ib_recv_wr,
+) -> c_int {
+    // SAFETY: As in `post_recv`.
+    unsafe {
+        let srq = Srq::<D>::from_raw(srq);
+        submit(first, bad, |first| D::post_shared(srq, first))
+    }
+}
+
+/// # Safety
+///
+/// Only the core may call this, through the table that [`install`] filled.
+unsafe extern "C" fn poll_cq<D: Operations>(
+    cq: *mut bindings::ib_cq,
+    count: c_int,
+    completions: *mut bindings::ib_wc,
+) -> c_int {
+    // SAFETY: The consumer holds the CQ for the call.
+    let cq = unsafe { Cq::<D>::from_raw(cq) };
+    if D::is_empty(cq) {
+        return 0;
+    }
+    // SAFETY: The consumer lends an array of `count` for the call.
+    unsafe { fill(cq, count, completions) }
+}
+
+/// Stands apart so that an empty poll saves no registers.
+///
+/// # Safety
+///
+/// Nothing else may use the `count` elements at `completions` during the call.
+#[inline(never)]
+unsafe fn fill<D: Operations>(
+    cq: &Cq<D>,
+    count: c_int,
+    completions: *mut bindings::ib_wc,
+) -> c_int {
+    if count <= 0 {
+        return 0;
+    }
+    // SAFETY: By this function's contract. A `Completion` is an `ib_wc` that may be uninitialised.
+    let lent = unsafe { core::slice::from_raw_parts_mut(completions.cast(), count as usize) };
+    let unused = D::poll(cq, lent);
+    (count as usize).saturating_sub(unused) as c_int
+}
+
+/// # Safety
+///
+/// Only the core may call this, through the table that [`install`] filled.
+unsafe extern "C" fn req_notify_cq<D: Operations>(
+    cq: *mut bindings::ib_cq,
+    flags: bindings::ib_cq_notify_flags,
+) -> c_int {
+    let notify = match flags & bindings::IB_CQ_SOLICITED_MASK {
+        bindings::IB_CQ_SOLICITED => Notify::Solicited,
+        _ => Notify::Next,
+    };
+    // SAFETY: The consumer holds the CQ for the call.
+    status(|| D::arm(unsafe { Cq::<D>::from_raw(cq) }, notify))
+}

@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The receive queues and SRQs of Arbel and Hermon, whose doorbell is a count in host memory.
+
+use crate::verbs::data::{
+    write_barrier, Binding, Engine, Outline, Place, ReceiveEngine, Record, Role, Slots,
+};
+use core::marker::PhantomData;
+use kernel::prelude::*;
+
+/// Stores the count of WQEs that have been posted, after those WQEs.
+#[inline(always)]
+pub(in super::super) fn record_count(record: &Record, count: u32) {
+    write_barrier();
+    record.span().put_word(0, u32::from(count as u16).to_be());
+}
+
+/// How the WQEs of such a queue start.
+pub(crate) trait Header: Sized + 'static {
+    const ROLE: Role;
+    /// As [`ReceiveEngine::HEADER_UNITS`].
+    const UNITS: usize;
+
+    /// As [`ReceiveEngine::link`].
+    fn link(place: Place<'_, Recorded<Self>>, next: Place<'_, Recorded<Self>>);
+}
+
+/// The engine of such a queue.
+pub(crate) struct Recorded<H>(Record, PhantomData<fn() -> H>);
+
+impl<H: Header> Engine for Recorded<H> {
+    const ROLE: Role = H::ROLE;
+
+    type Batch<'a> = ();
+
+    fn prepare(&self, _: &Slots<Self>) {
+        record_count(&self.0, 0);
+    }
+
+    #[inline(always)]
+    fn begin(_: &Slots<Self>) {}
+
+    #[inline(always)]
+    fn publish<'a>(&self, (): &mut (), place: Place<'a, Self>, _: Outline) -> Place<'a, Self> {
+        place.next()
+    }
+
+    #[inline(always)]
+    fn ring(&self, (): (), _: u32, after: u32) {
+        record_count(&self.0, after);
+    }
+}
+
+impl<H: Header> ReceiveEngine for Recorded<H> {
+    const HEADER_UNITS: usize = H::UNITS;
+
+    fn new(binding: &Binding<'_>) -> Result<Self> {
+        let which = (H::ROLE == Role::Receive).into();
+        Ok(Self(Record::new(binding.memory, which), PhantomData))
+    }
+
+    #[inline(always)]
+    fn link(place: Place<'_, Self>, next: Place<'_, Self>) {
+        H::link(place, next);
+    }
+}

@@ -1,0 +1,118 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! CQEs whose owner bit is the parity of the pass.
+
+use crate::{
+    hw::{
+        common::doorbell::{ArmCommand, ArmCq},
+        hermon::{
+            cqe::{Cqe, ErrorCqe, ReceiveOpcode, ERROR},
+            doorbell::CqRecord,
+        },
+    },
+    plan::sizing::Ring,
+    rdma::work::{Completion, CompletionFlags, Operation, Sender},
+    verbs::data::{Binding, CqFormat, Doorbell, Failure, Meaning, RawCqe, Record},
+};
+use kernel::prelude::*;
+
+pub(crate) struct Completions {
+    record: Record,
+    doorbell: Doorbell,
+    number: u32,
+}
+
+impl CqFormat for Completions {
+    const FLIPS_OWNER: bool = true;
+    const KIND_BITS: u32 = 0xff_u32.to_be();
+    const RECEIVES: &'static [Option<Meaning>; Meaning::OPCODES] = &{
+        use {Operation::*, ReceiveOpcode as O};
+        let invalidated = Meaning::with(Receive, CompletionFlags::INVALIDATED);
+        Meaning::table(
+            None,
+            &[
+                (O::Send.code(), Meaning::of(Receive)),
+                (O::SendImmediate.code(), Meaning::immediate(Receive)),
+                (O::SendInvalidate.code(), invalidated),
+                (
+                    O::RdmaWriteImmediate.code(),
+                    Meaning::immediate(ReceiveWriteImmediate),
+                ),
+            ],
+        )
+    };
+
+    fn new(binding: &Binding<'_>) -> Result<Self> {
+        Ok(Self {
+            record: Record::new(binding.memory, 0),
+            doorbell: Doorbell::new(binding.card, ArmCq::OFFSET)?,
+            number: binding.number,
+        })
+    }
+
+    #[inline(always)]
+    fn kind(cqe: RawCqe) -> (bool, u8) {
+        let cqe = Cqe::from_raw(cqe);
+        (cqe.is_send(), cqe.opcode())
+    }
+
+    #[inline(always)]
+    fn slot(cqe: RawCqe, ring: &Ring) -> u32 {
+        u32::from(Cqe::from_raw(cqe).wqe_counter()) & ring.slots.wrapping_sub(1)
+    }
+
+    #[inline(always)]
+    fn byte_count(cqe: RawCqe) -> u32 {
+        Cqe::from_raw(cqe).byte_count()
+    }
+
+    #[inline(always)]
+    fn report_receive(cqe: RawCqe, meaning: Meaning, completion: &mut Completion) {
+        let cqe = Cqe::from_raw(cqe);
+        let flags = meaning.flags | CompletionFlags::GLOBAL.when(cqe.global());
+        completion.succeed(meaning.operation, flags, cqe.byte_count());
+        match meaning.flags.contains(CompletionFlags::INVALIDATED) {
+            true => completion.set_invalidated_key(cqe.immediate()),
+            false => completion.set_immediate(cqe.immediate().to_be()),
+        }
+        completion.set_sender(Sender {
+            qpn: cqe.source_qpn(),
+            lid: cqe.source_lid(),
+            service_level: cqe.service_level(),
+            path_bits: cqe.path_bits(),
+            pkey_index: cqe.pkey_index(),
+        });
+        if cqe.transport_checksum_ok()
+            || cqe.ip_ok() && (cqe.tcp() || cqe.udp()) && cqe.checksum() == u16::MAX
+        {
+            completion.set_flags(flags | CompletionFlags::CHECKSUM_OK);
+        }
+    }
+
+    fn failure(cqe: RawCqe) -> Option<Failure> {
+        let cqe = ErrorCqe::from_raw(cqe);
+        (cqe.opcode() == ERROR).then(|| Failure {
+            is_send: cqe.is_send(),
+            syndrome: cqe.syndrome().ok(),
+            vendor_syndrome: cqe.vendor_syndrome(),
+        })
+    }
+
+    #[inline(always)]
+    fn consumed(&self, index: u32, _: u32) {
+        let [consumer, _] = CqRecord::new().with_consumer_index(index).raw();
+        self.record.span().put_word(0, consumer);
+    }
+
+    #[inline(always)]
+    fn arm(&self, command: ArmCommand, sequence: u8, index: u32) {
+        let record = CqRecord::new()
+            .with_arm_sequence(sequence)
+            .with_arm_command(command)
+            .with_arm_index(index);
+        let [_, arming] = record.raw();
+        self.record.span().put_word(4, arming);
+        let doorbell = ArmCq::of(self.number, command, sequence, record.arm_index());
+        self.doorbell.ring(doorbell.raw());
+    }
+}

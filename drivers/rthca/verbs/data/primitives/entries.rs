@@ -1,0 +1,369 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The ring of a CQ, and the test for an empty one that needs no lock.
+
+use super::{
+    super::{CqFormat, RingMemory},
+    order::{read_barrier, release_barrier, write_barrier, Shared},
+    span::Span,
+};
+use crate::plan::sizing::Ring;
+use core::{marker::PhantomData, ptr::NonNull};
+use kernel::{page::PAGE_SIZE, prelude::*, sync::Arc};
+
+const SIZE: usize = 32;
+/// Every family has its owner bit at the top of the last byte.
+const OWNER_BYTE: usize = SIZE - 1;
+const OWNER: u8 = 0x80;
+
+// The low byte of a ring's position holds the owner bit of an entry that is not yet valid. All its
+// other bits are set, unless one of these is clear.
+const IDLE: u64 = 0x01;
+const ALIVE: u64 = 0x02;
+/// The consumer index is the upper half of the position.
+const INDEX_SHIFT: u32 = 32;
+const BYTES_TO_INDEX: u32 = INDEX_SHIFT - SIZE.ilog2();
+
+/// One entry of a CQ.
+#[derive(Clone, Copy)]
+pub(crate) struct Entry<'a>(NonNull<u8>, PhantomData<&'a ()>);
+
+impl<'a> Entry<'a> {
+    /// For words that must be loaded exactly once, and for stores.
+    #[inline(always)]
+    pub(crate) fn span(self) -> Span<'a> {
+        // SAFETY: An `Entry` is only made for an aligned entry of a ring that lives during `'a`.
+        unsafe { Span::new(self.0, SIZE) }
+    }
+
+    /// The contents. The compiler loads only the fields that the caller goes on to use.
+    #[inline(always)]
+    pub(crate) fn raw(self) -> [u32; SIZE / 4] {
+        // SAFETY: As in `span`. The card leaves a valid entry alone until it has been consumed.
+        unsafe { self.0.cast().read() }
+    }
+
+    /// The number of the QP, which every family has in the first word.
+    #[inline(always)]
+    pub(crate) fn qpn(self) -> u32 {
+        let [first, ..] = self.raw();
+        u32::from_be(first) & 0xff_ffff
+    }
+
+    /// What [`Reader::peek_like`] looks for.
+    #[inline(always)]
+    pub(crate) fn kind<C: CqFormat>(self) -> u32 {
+        self.span().word(SIZE - 4) & C::KIND_BITS
+    }
+
+    #[inline(always)]
+    pub(crate) fn is(self, other: Self) -> bool {
+        self.0 == other.0
+    }
+
+    #[inline(always)]
+    fn owner_byte(self) -> u8 {
+        // SAFETY: As in `span`.
+        unsafe { self.0.add(OWNER_BYTE).read_volatile() }
+    }
+
+    #[inline(always)]
+    fn set_owner_byte(self, byte: u8) {
+        // SAFETY: As in `span`.
+        unsafe { self.0.add(OWNER_BYTE).write_volatile(byte) }
+    }
+}
+
+/// Where the consumer is.
+///
+/// # Invariants
+///
+/// `cursor` points at [`SIZE`] bytes that live as long as this does.
+struct Head {
+    position: Shared<u64>,
+    cursor: Shared<NonNull<u8>>,
+}
+
+// SAFETY: Both fields are `Shared` words, and the bytes at the cursor belong to no thread.
+unsafe impl Sync for Head {}
+
+/// Tells without a lock whether the entries that a `T` holds are empty.
+///
+/// # Invariants
+///
+/// `head` is static, or lives as long as `owner`.
+pub(crate) struct Watch<T> {
+    head: NonNull<Head>,
+    owner: Option<Arc<T>>,
+}
+
+// SAFETY: The pointer stands for a shared reference to a `Head`, which is `Sync`.
+unsafe impl<T: Send + Sync> Send for Watch<T> {}
+// SAFETY: As above.
+unsafe impl<T: Send + Sync> Sync for Watch<T> {}
+
+impl<T> Watch<T> {
+    pub(crate) fn new<C>(owner: Arc<T>, entries: fn(&T) -> &Entries<C>) -> Self {
+        // INVARIANT: The borrow could last as long as the `T`, which is only ever shared.
+        Self {
+            head: NonNull::from(&entries(&owner).head),
+            owner: Some(owner),
+        }
+    }
+
+    /// Watches no entries, and never finds them empty.
+    pub(crate) fn nothing() -> Self {
+        static ENTRY: [u8; SIZE] = [0; SIZE];
+        static HEAD: Head = Head {
+            position: Shared::new(0),
+            // SAFETY: The address of a static is not null. Nothing writes through it.
+            cursor: Shared::new(unsafe { NonNull::new_unchecked(ENTRY.as_ptr().cast_mut()) }),
+        };
+        Self {
+            head: NonNull::from(&HEAD),
+            owner: None,
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn owner(&self) -> Option<&Arc<T>> {
+        self.owner.as_ref()
+    }
+
+    /// Whether there is nothing to poll.
+    ///
+    /// The position serves as a sequence count: an entry that another poller has just handed back
+    /// cannot pass for the end of the queue.
+    #[inline(always)]
+    pub(crate) fn is_empty(&self) -> bool {
+        // SAFETY: By the invariant.
+        let head = unsafe { self.head.as_ref() };
+        let position = head.position.get();
+        read_barrier();
+        // SAFETY: By the head's invariant.
+        let owner = unsafe { head.cursor.get().add(OWNER_BYTE).read_volatile() };
+        if owner | !OWNER != position as u8 {
+            return false;
+        }
+        read_barrier();
+        position == head.position.get()
+    }
+}
+
+/// The entries of a CQ in the format `C`.
+///
+/// All but [`Self::is_alive`] and [`Self::index`] are for the holder of the CQ's lock.
+///
+/// # Invariants
+///
+/// - The ring starts `memory`'s buffer, and has `slots` entries, a power of two.
+/// - `run_mask + 1` is the ring's size or a page's, whichever is less.
+/// - `first` and the head's cursor point at entries of the ring.
+pub(crate) struct Entries<C> {
+    head: Head,
+    run_mask: usize,
+    first: NonNull<u8>,
+    slots: u32,
+    memory: Arc<RingMemory>,
+    format: PhantomData<fn() -> C>,
+}
+
+// SAFETY: The pointers lead only into `memory`, which belongs to no thread.
+unsafe impl<C> Send for Entries<C> {}
+// SAFETY: What changes is a `Shared` word or memory of the card's, and whichever store wins a race
+// keeps the invariants.
+unsafe impl<C> Sync for Entries<C> {}
+
+impl<C: CqFormat> Entries<C> {
+    /// Takes a ring and marks all its entries as not valid.
+    pub(crate) fn new(memory: &Arc<RingMemory>, ring: Ring) -> Result<Self> {
+        if ring.stride() as usize != SIZE || !ring.slots.is_power_of_two() {
+            return Err(EINVAL);
+        }
+        let run = ring.bytes().min(PAGE_SIZE);
+        for offset in (0..ring.bytes()).step_by(run) {
+            let page = Span::of(memory, offset, run).ok_or(EINVAL)?;
+            for entry in (0..run).step_by(SIZE) {
+                page.put_bytes(entry | OWNER_BYTE, &[OWNER]);
+            }
+        }
+        let first = Span::of(memory, 0, SIZE).ok_or(EINVAL)?.start();
+        // INVARIANT: Every run of the ring was found above.
+        Ok(Self {
+            head: Head {
+                position: Shared::new(u8::MAX.into()),
+                cursor: Shared::new(first),
+            },
+            run_mask: run.wrapping_sub(1),
+            first,
+            slots: ring.slots,
+            memory: memory.clone(),
+            format: PhantomData,
+        })
+    }
+
+    /// The consumer index.
+    #[inline(always)]
+    pub(crate) fn index(&self) -> u32 {
+        (self.head.position.get() >> INDEX_SHIFT) as u32
+    }
+
+    /// Whether the card still serves the ring.
+    #[inline(always)]
+    pub(crate) fn is_alive(&self) -> bool {
+        self.head.position.get() & ALIVE != 0
+    }
+
+    /// Notes that it does not. The ring never looks empty again, so every poll takes the lock.
+    pub(crate) fn abandon(&self) {
+        self.head.position.set(self.head.position.get() & !ALIVE);
+    }
+
+    /// Whether an entry is waiting.
+    pub(crate) fn has_entry(&self) -> bool {
+        self.is_valid(self.index())
+    }
+
+    fn is_valid(&self, index: u32) -> bool {
+        let second_pass = C::FLIPS_OWNER && index & self.slots != 0;
+        (self.entry(index).owner_byte() & OWNER != 0) == second_pass
+    }
+
+    /// Starts to consume entries.
+    #[inline(always)]
+    pub(crate) fn read(&self) -> Reader<'_, C> {
+        let position = self.head.position.get() & !IDLE;
+        self.head.position.set(position);
+        write_barrier();
+        Reader {
+            entries: self,
+            cursor: self.head.cursor.get(),
+            pending_owner: position as u8,
+            first_index: (position >> INDEX_SHIFT) as u32,
+        }
+    }
+
+    fn entry(&self, index: u32) -> Entry<'_> {
+        let offset = ((index & self.slots.wrapping_sub(1)) as usize).wrapping_mul(SIZE);
+        let entry = Span::of(&self.memory, offset, SIZE);
+        Entry(entry.map_or(self.first, Span::start), PhantomData)
+    }
+
+    /// The position once the cursor has moved on to `cursor`, in the same run.
+    #[inline(always)]
+    fn position_at(&self, cursor: usize) -> u64 {
+        let bytes = cursor.wrapping_sub(self.head.cursor.get().addr().get()) as u64;
+        (self.head.position.get()).wrapping_add(bytes << BYTES_TO_INDEX)
+    }
+
+    /// Goes from the end of one run to the start of the next.
+    #[cold]
+    #[inline(never)]
+    fn turn_page(&self, end: usize) -> NonNull<u8> {
+        let mut position = self.position_at(end);
+        let next = self.entry((position >> INDEX_SHIFT) as u32).0;
+        if C::FLIPS_OWNER && next == self.first {
+            position ^= u64::from(OWNER);
+        }
+        self.head.position.set(position);
+        self.head.cursor.set(next);
+        next
+    }
+}
+
+/// Consumes the entries of a CQ. It must be [finished](Self::finish).
+///
+/// # Invariants
+///
+/// `cursor` points at an entry of `entries`.
+pub(crate) struct Reader<'a, C> {
+    entries: &'a Entries<C>,
+    cursor: NonNull<u8>,
+    /// The top bit is the owner bit of an entry that is not yet valid.
+    pending_owner: u8,
+    first_index: u32,
+}
+
+impl<'a, C: CqFormat> Reader<'a, C> {
+    /// The next entry, if the card has written it.
+    #[inline(always)]
+    pub(crate) fn peek(&self) -> Option<Entry<'a>> {
+        let entry = Entry(self.cursor, PhantomData);
+        let pending = if C::FLIPS_OWNER {
+            self.pending_owner
+        } else {
+            OWNER
+        };
+        if (entry.owner_byte() ^ pending) & OWNER == 0 {
+            return None;
+        }
+        read_barrier();
+        Some(entry)
+    }
+
+    /// The next entry, if it is of the `kind` of a valid one in the same page and the same pass.
+    #[inline(always)]
+    pub(crate) fn peek_like(&self, kind: u32) -> Option<Entry<'a>> {
+        let entry = Entry(self.cursor, PhantomData);
+        if entry.kind::<C>() != kind {
+            return None;
+        }
+        read_barrier();
+        Some(entry)
+    }
+
+    /// Goes past the next entry, and tells whether another follows in the same page.
+    #[inline(always)]
+    pub(crate) fn consume(&mut self) -> bool {
+        if !C::FLIPS_OWNER {
+            Entry(self.cursor, PhantomData).set_owner_byte(OWNER);
+        }
+        // SAFETY: By the invariant, the result is at most just past the page.
+        self.cursor = unsafe { self.cursor.add(SIZE) };
+        // INVARIANT: A run starts a page, so the cursor is still inside it unless this is zero.
+        if self.cursor.addr().get() & self.entries.run_mask == 0 {
+            self.cursor = self.entries.turn_page(self.cursor.addr().get());
+            self.pending_owner = self.entries.head.position.get() as u8;
+            return false;
+        }
+        true
+    }
+
+    /// Takes the entries that `remove` picks out of the queue, and keeps the order of the others.
+    pub(crate) fn remove(&mut self, mut remove: impl FnMut(Entry<'a>) -> bool) {
+        let entries = self.entries;
+        let start = (entries.position_at(self.cursor.addr().get()) >> INDEX_SHIFT) as u32;
+        let is_valid = |&index: &u32| entries.is_valid(index);
+        let index = |offset| start.wrapping_add(offset);
+        let valid = (0..entries.slots).map(index).take_while(is_valid).count() as u32;
+        read_barrier();
+
+        // The card may be adding entries at the end, so the gaps are closed from the front.
+        let mut removed = 0_u32;
+        for index in (0..valid).rev().map(index) {
+            let entry = entries.entry(index);
+            if remove(entry) {
+                removed = removed.wrapping_add(1);
+            } else if removed != 0 {
+                let gap = entries.entry(index.wrapping_add(removed));
+                let owner = gap.owner_byte() & OWNER;
+                gap.span().put(0, entry.raw());
+                gap.set_owner_byte(entry.owner_byte() & !OWNER | owner);
+            }
+        }
+        for _ in 0..removed {
+            self.consume();
+        }
+    }
+
+    /// Returns the new consumer index, and how many entries were consumed. The card may be told.
+    #[inline(always)]
+    pub(crate) fn finish(self) -> (u32, u32) {
+        let position = self.entries.position_at(self.cursor.addr().get()) | IDLE;
+        self.entries.head.cursor.set(self.cursor);
+        release_barrier();
+        self.entries.head.position.set(position);
+        let index = (position >> INDEX_SHIFT) as u32;
+        (index, index.wrapping_sub(self.first_index))
+    }
+}

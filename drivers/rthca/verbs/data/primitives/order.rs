@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Barriers, and words that CPUs share without a lock.
+//!
+//! The kernel crate's barriers and atomics are each a call to a C helper. On x86 the ones needed
+//! here only restrain the compiler, so they are inlined there. Other CPUs get the real thing.
+
+use core::{
+    cell::UnsafeCell,
+    sync::atomic::{compiler_fence, Ordering},
+};
+use kernel::sync::{
+    atomic::{Acquire, Atomic, Release},
+    barrier::{dma_mb, Full, Read, Write},
+};
+
+/// x86 keeps loads in order, stores in order, and stores after loads.
+const KEEPS_ORDER: bool = cfg!(CONFIG_X86);
+
+#[inline(always)]
+fn barrier(weakly_ordered: impl FnOnce()) {
+    if KEEPS_ORDER {
+        compiler_fence(Ordering::SeqCst);
+    } else {
+        weakly_ordered();
+    }
+}
+
+/// The card and other CPUs see earlier stores before later ones.
+#[inline(always)]
+pub(crate) fn write_barrier() {
+    barrier(|| dma_mb(Write));
+}
+
+/// Later loads see whatever was stored before the values that earlier loads found.
+#[inline(always)]
+pub(super) fn read_barrier() {
+    barrier(|| dma_mb(Read));
+}
+
+/// Earlier loads and stores are done before later stores.
+#[inline(always)]
+pub(super) fn release_barrier() {
+    barrier(|| dma_mb(Full));
+}
+
+/// A type that every supported CPU loads and stores in one access.
+pub(crate) trait Word: Copy {}
+
+impl Word for bool {}
+impl Word for u32 {}
+impl Word for u64 {}
+impl<T> Word for core::ptr::NonNull<T> {}
+
+/// A word reached only as by `READ_ONCE()` and `WRITE_ONCE()`, with no ordering of its own.
+#[repr(transparent)]
+pub(crate) struct Shared<T>(UnsafeCell<T>);
+
+// SAFETY: Every access is one volatile load or store of a whole word, and in the kernel's memory
+// model those may race.
+unsafe impl<T: Word + Send> Sync for Shared<T> {}
+
+impl<T: Word> Shared<T> {
+    pub(crate) const fn new(value: T) -> Self {
+        Self(UnsafeCell::new(value))
+    }
+
+    #[inline(always)]
+    pub(crate) fn get(&self) -> T {
+        // SAFETY: The cell is valid and aligned, and no reference to its contents exists.
+        unsafe { self.0.get().read_volatile() }
+    }
+
+    #[inline(always)]
+    pub(crate) fn set(&self, value: T) {
+        // SAFETY: As in `get`.
+        unsafe { self.0.get().write_volatile(value) }
+    }
+}
+
+/// A count that one side of a queue publishes to the other.
+pub(crate) struct Counter(Atomic<u32>);
+
+impl Counter {
+    pub(crate) const fn new(value: u32) -> Self {
+        Self(Atomic::new(value))
+    }
+
+    /// Loads the count, with acquire ordering.
+    #[inline(always)]
+    pub(crate) fn get(&self) -> u32 {
+        if !KEEPS_ORDER {
+            return self.0.load(Acquire);
+        }
+        // SAFETY: The pointer is valid, and a volatile load of an aligned word is atomic.
+        let value = unsafe { self.0.as_ptr().read_volatile() };
+        compiler_fence(Ordering::SeqCst);
+        value
+    }
+
+    /// Stores the count, with release ordering.
+    #[inline(always)]
+    pub(crate) fn set(&self, value: u32) {
+        if !KEEPS_ORDER {
+            return self.0.store(value, Release);
+        }
+        compiler_fence(Ordering::SeqCst);
+        // SAFETY: The pointer is valid, and a volatile store of an aligned word is atomic.
+        unsafe { self.0.as_ptr().write_volatile(value) };
+    }
+}

@@ -1,0 +1,441 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The ring of a work queue, as a circular list of slots.
+//!
+//! A ring lies in single pages, and on Tavor has any length. Each slot knows its WQE and its
+//! successor, so the hot paths neither look pages up nor wrap indices. An SRQ relinks its slots as
+//! they come back.
+
+use super::{
+    super::{Engine, RingMemory},
+    order::{write_barrier, Shared},
+    span::Span,
+};
+use crate::{hw::common::wqe::UNIT, plan::sizing::Ring, rdma::work::List};
+use core::{marker::PhantomData, ptr::NonNull};
+use kernel::{page::PAGE_SIZE, prelude::*, sync::Arc};
+
+/// The most units that precede a list on a hot path.
+const MOST_HEADER_UNITS: usize = 4;
+
+/// Marks the address of a slot whose WQE could run past the end of its page or of the ring.
+const CLIPPED: u32 = 1_u32.to_be();
+
+#[repr(C)]
+struct Slot {
+    id: Shared<u64>,
+    sequence: Shared<u32>,
+    /// Big-endian.
+    address: u32,
+    wqe: NonNull<u8>,
+    next: Shared<NonNull<Slot>>,
+}
+
+const SLOT_BYTES: usize = size_of::<Slot>();
+
+/// A position that a ring remembers.
+#[derive(Clone, Copy)]
+pub(crate) enum Mark {
+    /// Where the next request goes.
+    Next,
+    /// For the family's own use: the WQE that links to the next, or the next to be stamped.
+    Companion,
+    /// The poller's: the request that was retired last, which in an SRQ ends the free list.
+    Retired,
+}
+
+/// The slots of a ring that the engine `E` fills.
+///
+/// # Invariants
+///
+/// - `slots` is never empty and never changes length. Every `next` and every mark points into it.
+/// - Each `wqe` is aligned to 8 bytes and points into `memory` or `staging`, with `stride` bytes
+///   valid there, and `room` bytes too unless `E::CLIPS` and the slot is [`CLIPPED`].
+/// - `stride` and `room` are at least [`UNIT`], and `staging` has as many bytes as each if a slot
+///   is clipped or points into it.
+/// - A list shorter than `list_bounds[n]` fits in `room` after `n` units.
+pub(crate) struct Slots<E> {
+    marks: [Shared<NonNull<Slot>>; 3],
+    list_bounds: [u32; MOST_HEADER_UNITS + 1],
+    slots: KVVec<Slot>,
+    ring: Ring,
+    stride: usize,
+    room: usize,
+    staging: KVec<Shared<u64>>,
+    memory: Arc<RingMemory>,
+    engine: PhantomData<fn() -> E>,
+}
+
+// SAFETY: The pointers lead only to what the ring owns, which belongs to no thread.
+unsafe impl<E> Send for Slots<E> {}
+// SAFETY: What changes is a `Shared` word or is reached through a `Span`, and whichever store wins
+// a race keeps the invariants.
+unsafe impl<E> Sync for Slots<E> {}
+
+impl<E: Engine> Slots<E> {
+    /// Takes a ring whose WQEs have up to `room` bytes and up to `entries` in their lists.
+    pub(crate) fn new(
+        memory: &Arc<RingMemory>,
+        ring: Ring,
+        room: usize,
+        entries: u32,
+    ) -> Result<Self> {
+        let stride = ring.stride() as usize;
+        if stride.min(room) < UNIT || (room > stride && !E::CLIPS) {
+            return Err(EINVAL);
+        }
+        let mut staging = KVec::new();
+        if room > stride || ring.slots == 0 {
+            let words = room.max(stride).div_ceil(size_of::<u64>());
+            staging.reserve(words, GFP_KERNEL)?;
+            (0..words).try_for_each(|_| staging.push(Shared::new(0), GFP_KERNEL))?;
+        }
+
+        // A queue with no ring has one slot, which it never fills.
+        let count = ring.slots.max(1);
+        let end = ring.address(ring.slots) as usize;
+        let mut slots = KVVec::with_capacity(count as usize, GFP_KERNEL)?;
+        for index in 0..count {
+            let address = ring.address(index);
+            let offset = address as usize;
+            let reach = room.next_multiple_of(stride);
+            let clipped = room > stride
+                && (offset.saturating_add(reach) > end
+                    || (offset % PAGE_SIZE).saturating_add(reach) > PAGE_SIZE);
+            let wqe = match ring.slots {
+                0 => NonNull::from(staging.as_slice()).cast(),
+                _ => Span::of(memory, offset, stride).ok_or(EINVAL)?.start(),
+            };
+            let slot = Slot {
+                id: Shared::new(0),
+                sequence: Shared::new(0),
+                address: address.to_be() | if clipped { CLIPPED } else { 0 },
+                wqe,
+                next: Shared::new(NonNull::dangling()),
+            };
+            slots.push(slot, GFP_KERNEL)?;
+        }
+        for (slot, next) in slots.iter().zip(slots.iter().cycle().skip(1)) {
+            slot.next.set(next.into());
+        }
+
+        let first = NonNull::from(slots.first().ok_or(EINVAL)?);
+        let fitting = |header| (room / UNIT).saturating_add(1).saturating_sub(header) as u32;
+        // INVARIANT: Established above. Moving a vector does not move its elements.
+        Ok(Self {
+            marks: [first; 3].map(Shared::new),
+            list_bounds: core::array::from_fn(|n| fitting(n).min(entries.saturating_add(1))),
+            slots,
+            ring,
+            stride,
+            room,
+            staging,
+            memory: memory.clone(),
+            engine: PhantomData,
+        })
+    }
+
+    /// Where the ring lies in its buffer.
+    #[inline(always)]
+    pub(crate) fn ring(&self) -> &Ring {
+        &self.ring
+    }
+
+    /// The buffer and the doorbell records.
+    pub(crate) fn memory(&self) -> &Arc<RingMemory> {
+        &self.memory
+    }
+
+    #[inline(always)]
+    fn mark(&self, mark: Mark) -> &Shared<NonNull<Slot>> {
+        let [next, companion, retired] = &self.marks;
+        match mark {
+            Mark::Next => next,
+            Mark::Companion => companion,
+            Mark::Retired => retired,
+        }
+    }
+
+    /// A remembered position.
+    #[inline(always)]
+    pub(crate) fn at(&self, mark: Mark) -> Place<'_, E> {
+        // SAFETY: By the invariants, a mark points at one of our slots.
+        self.place(unsafe { self.mark(mark).get().as_ref() })
+    }
+
+    /// The slot with an index.
+    #[inline(always)]
+    pub(crate) fn get(&self, index: u32) -> Option<Place<'_, E>> {
+        self.slots.get(index as usize).map(|slot| self.place(slot))
+    }
+
+    /// All slots, in the order of the ring.
+    pub(crate) fn iter(&self) -> impl DoubleEndedIterator<Item = Place<'_, E>> + Clone {
+        self.slots.iter().map(|slot| self.place(slot))
+    }
+
+    /// The first slot and the last.
+    pub(crate) fn ends(&self) -> (Place<'_, E>, Place<'_, E>) {
+        let (mut all, any) = (self.iter(), self.at(Mark::Next));
+        let first = all.next().unwrap_or(any);
+        (first, all.next_back().unwrap_or(first))
+    }
+
+    /// The size of the largest WQE.
+    pub(crate) fn room_units(&self) -> u32 {
+        (self.room / UNIT) as u32
+    }
+
+    #[inline(always)]
+    fn place<'a>(&'a self, slot: &'a Slot) -> Place<'a, E> {
+        // INVARIANT: Every caller passes one of our slots.
+        Place { slots: self, slot }
+    }
+}
+
+/// One slot of a ring.
+///
+/// # Invariants
+///
+/// `slot` is one of `slots`.
+pub(crate) struct Place<'a, E> {
+    slots: &'a Slots<E>,
+    slot: &'a Slot,
+}
+
+impl<E> Clone for Place<'_, E> {
+    #[inline(always)]
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<E> Copy for Place<'_, E> {}
+
+impl<'a, E: Engine> Place<'a, E> {
+    /// The whole ring.
+    #[inline(always)]
+    pub(crate) fn slots(self) -> &'a Slots<E> {
+        self.slots
+    }
+
+    /// The slot that follows.
+    #[inline(always)]
+    pub(crate) fn next(self) -> Self {
+        // SAFETY: By the ring's invariants, `next` points at one of its slots.
+        self.slots.place(unsafe { self.slot.next.get().as_ref() })
+    }
+
+    /// Makes this slot follow the one at `mark`, moves the mark here, and returns that one.
+    #[inline(always)]
+    pub(crate) fn append_at(self, mark: Mark) -> Self {
+        let last = self.slots.at(mark);
+        // INVARIANT: Both slots belong to the same ring.
+        last.slot.next.set(self.slot.into());
+        self.remember(mark);
+        last
+    }
+
+    /// Moves a mark here.
+    #[inline(always)]
+    pub(crate) fn remember(self, mark: Mark) {
+        // INVARIANT: The slot belongs to this ring.
+        self.slots.mark(mark).set(self.slot.into());
+    }
+
+    /// Whether the ring starts here.
+    #[inline(always)]
+    pub(crate) fn is_first(self) -> bool {
+        core::ptr::eq(self.slot, self.slots.slots.as_ptr())
+    }
+
+    /// The position in the ring.
+    #[inline(always)]
+    pub(crate) fn index(self) -> u32 {
+        let first = self.slots.slots.as_ptr().addr();
+        (core::ptr::from_ref(self.slot).addr().wrapping_sub(first) / SLOT_BYTES) as u32
+    }
+
+    /// The address of the WQE in the buffer, as a big-endian word.
+    #[inline(always)]
+    pub(crate) fn raw_address(self) -> u32 {
+        self.slot.address & !if E::CLIPS { CLIPPED } else { 0 }
+    }
+
+    /// The consumer's name for the request here.
+    #[inline(always)]
+    pub(crate) fn id(self) -> &'a Shared<u64> {
+        &self.slot.id
+    }
+
+    /// What the queue notes about the request here.
+    #[inline(always)]
+    pub(crate) fn sequence(self) -> &'a Shared<u32> {
+        &self.slot.sequence
+    }
+
+    /// The first segment of the WQE.
+    #[inline(always)]
+    pub(crate) fn first_unit(self) -> Span<'a> {
+        // SAFETY: By the ring's invariants, a stride is valid here and is at least a unit.
+        unsafe { Span::new(self.slot.wqe, UNIT) }
+    }
+
+    /// All the memory of the slot.
+    #[inline(always)]
+    pub(crate) fn block(self) -> Span<'a> {
+        // SAFETY: By the ring's invariants.
+        unsafe { Span::new(self.slot.wqe, self.slots.stride) }
+    }
+
+    /// Whether the largest WQE would run past the end of the page or of the ring from here.
+    #[inline(always)]
+    pub(crate) fn is_clipped(self) -> bool {
+        E::CLIPS && self.slot.address & CLIPPED != 0
+    }
+
+    /// Room for the largest WQE: in the ring, or in the staging area if the slot is clipped.
+    #[inline(always)]
+    pub(crate) fn target(self) -> Target<'a, E> {
+        // INVARIANT: By the ring's invariants, `room` bytes are valid in either case.
+        Target {
+            slots: self.slots,
+            wqe: match self.is_clipped() {
+                true => NonNull::from(self.slots.staging.as_slice()).cast(),
+                false => self.slot.wqe,
+            },
+        }
+    }
+}
+
+/// Where one WQE is built.
+///
+/// # Invariants
+///
+/// `wqe` meets the invariants of a [`Span`] of `slots.room` bytes.
+pub(crate) struct Target<'a, E> {
+    slots: &'a Slots<E>,
+    wqe: NonNull<u8>,
+}
+
+impl<E> Clone for Target<'_, E> {
+    #[inline(always)]
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<E> Copy for Target<'_, E> {}
+
+impl<'a, E: Engine> Target<'a, E> {
+    /// All the room.
+    #[inline(always)]
+    pub(crate) fn whole(self) -> Span<'a> {
+        // SAFETY: By the invariant.
+        unsafe { Span::new(self.wqe, self.slots.room) }
+    }
+
+    /// The first segment.
+    #[inline(always)]
+    pub(crate) fn first_unit(self) -> Span<'a> {
+        // SAFETY: By the invariant, and the room is at least a unit.
+        unsafe { Span::new(self.wqe, UNIT) }
+    }
+
+    /// Whether the queue allows a list of this length.
+    #[inline(always)]
+    pub(crate) fn allows(self, list: List<'_>) -> bool {
+        let [bound, ..] = self.slots.list_bounds;
+        list.len() < bound
+    }
+
+    /// Plans `list` after `header` units, unless it is longer than the queue allows or has room for.
+    #[inline(always)]
+    pub(crate) fn admit(self, header: usize, list: List<'a>) -> Option<Admitted<'a, E>> {
+        let fits = match self.slots.list_bounds.get(header) {
+            Some(&bound) => list.len() < bound,
+            None => {
+                let units = header.saturating_add(list.len() as usize);
+                self.allows(list) && units <= self.slots.room / UNIT
+            }
+        };
+        // INVARIANT: Checked above, against the ring's bounds or against its room.
+        fits.then_some(Admitted {
+            target: self,
+            header,
+            list,
+        })
+    }
+}
+
+/// A list that fits in its WQE.
+///
+/// # Invariants
+///
+/// `header` units and then one for each entry of `list` fit in the room of `target`.
+pub(crate) struct Admitted<'a, E> {
+    target: Target<'a, E>,
+    header: usize,
+    list: List<'a>,
+}
+
+impl<'a, E: Engine> Admitted<'a, E> {
+    /// The units before the list.
+    #[inline(always)]
+    pub(crate) fn header(&self) -> Span<'a> {
+        // SAFETY: By the invariant, they lie in the target.
+        unsafe { Span::new(self.target.wqe, self.header.wrapping_mul(UNIT)) }
+    }
+
+    /// The size of the WQE up to the end of the list.
+    #[inline(always)]
+    pub(crate) fn units(&self) -> u32 {
+        (self.header as u32).wrapping_add(self.list.len())
+    }
+
+    /// The unit for an entry.
+    ///
+    /// # Safety
+    ///
+    /// That unit must lie in the target.
+    #[inline(always)]
+    unsafe fn unit(&self, index: u32) -> Span<'a> {
+        // SAFETY: By this function's contract.
+        unsafe {
+            let first = self.target.wqe.add(self.header.wrapping_mul(UNIT));
+            Span::new(first.add((index as usize).wrapping_mul(UNIT)), UNIT)
+        }
+    }
+
+    #[inline(always)]
+    fn write_entry(&self, index: u32) {
+        if let Some(entry) = self.list.get(index) {
+            // SAFETY: The list has this entry, so by the invariant the target has its unit.
+            let unit = unsafe { self.unit(index) };
+            unit.put_double(8, entry.address().to_be());
+            if E::STAMPED {
+                write_barrier();
+            }
+            unit.put_double(0, entry.length_and_key().to_be());
+        }
+    }
+
+    /// Writes the list. It goes backwards, so that the first word of each line comes last.
+    #[inline(always)]
+    pub(crate) fn write(&self) {
+        if self.list.len() == 1 {
+            return self.write_entry(0);
+        }
+        (0..self.list.len())
+            .rev()
+            .for_each(|index| self.write_entry(index));
+    }
+
+    /// The unit after the list, if the queue allows a longer one.
+    #[inline(always)]
+    pub(crate) fn spare_unit(&self) -> Option<Span<'a>> {
+        let bound = *self.target.slots.list_bounds.get(self.header)?;
+        // SAFETY: By the ring's invariants, a list with one more entry would fit.
+        (self.list.len().wrapping_add(1) < bound).then(|| unsafe { self.unit(self.list.len()) })
+    }
+}
