@@ -1,0 +1,86 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash disable=SC2154 # lib.sh sets the rest.
+#
+# Drives the kernel_verbs module. Source it after lib.sh.
+
+verbs_module=$(realpath "$(dirname "${BASH_SOURCE[0]}")")/kernel_verbs-$(uname -r).ko
+verbs=/sys/kernel/debug/kernel_verbs
+
+# The cases that the stock drivers are known to fail. Documentation/limits.rst says how.
+declare -A stock_failures=(
+	[ib_mthca]="invalidation_as_plain_send query_device"
+	[mlx4_core]="query_device"
+)
+
+# Loads the module until the script ends.
+load_kernel_verbs() {
+	[[ -e $verbs_module ]] || ktap_exit_fail_msg "$verbs_module is not built"
+	modprobe ib_core
+	insmod "$verbs_module" || ktap_exit_fail_msg "cannot load $verbs_module"
+	trap 'rmmod kernel_verbs' EXIT
+}
+
+# cases_of GROUP...
+cases_of() {
+	local group name
+	while read -r group name; do
+		[[ " $* " != *" $group "* ]] || echo "$name"
+	done <"$verbs/cases"
+}
+
+# kernel_case CASE FROM_END TO_END [ARGUMENT...]
+# Within a case: runs one of the module's, and prints its notes.
+kernel_case() {
+	echo "$*" >"$verbs/run"
+	judge_report
+}
+
+judge_report() {
+	local lines
+	mapfile -t lines <"$verbs/report"
+	printf '%s\n' "${lines[@]}"
+	case ${lines[-1]} in
+	pass) ;;
+	skip*) skip "${lines[-1]#skip }" ;;
+	*) return 1 ;;
+	esac
+}
+
+# as_driver_should CASE END COMMAND...
+# Within a case: COMMAND must pass, unless the driver of END is known to fail CASE. Then it must not.
+as_driver_should() {
+	local name=$1 driver report status=0
+	driver=$(driver_of "${2%:*}")
+	shift 2
+	[[ " ${stock_failures[$driver]:-} " == *" $name "* ]] || { "$@"; return; }
+	report=$("$@" 2>&1) || status=$?
+	((status != case_skipped)) || skip "${report##*$'\n'}"
+	((status)) || fail "$driver passes it now"
+	xfail "$driver: ${report##*$'\n'}"
+}
+
+# check_case CASE FROM_END TO_END [ARGUMENT...]
+check_case() {
+	check "$1 $2 to $3" as_driver_should "$1" "$2" kernel_case "$@"
+}
+
+# hold_requests FROM_END TO_END
+# Within a case: returns once sends and receives are outstanding on the card of FROM_END.
+hold_requests() {
+	echo "hold $1 $2" >"$verbs/run" &
+	holder=$!
+	wait_until is_holding
+}
+
+is_holding() {
+	[[ $(<"$verbs/report") == holding ]] && return
+	kill -0 "$holder" 2>/dev/null || fail "nothing is held: $(<"$verbs/report")"
+	return 1
+}
+
+# After a fatal error on that card: the module was told once, each request was flushed once,
+# and the QP could be drained and everything destroyed.
+expect_held_requests_flushed() {
+	wait "$holder"
+	judge_report
+}
