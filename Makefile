@@ -16,7 +16,7 @@ only = $(foreach pattern,$(ONLY),'$(pattern)')
 ifeq ($(KDIR),)
 
 # The environment starts clean, so the command line's variables are handed over by name.
-settings := MODULE_DIR CLIPPY ONLY JOBS LIST HCA PARAMS SUITES
+settings := MODULE_DIR CLIPPY ONLY JOBS LIST HCA PARAMS SUITES FAMILY DRIVER STEPS PROFILE
 $(goals):
 	@scripts/env make $@ $(foreach name,$(settings),$(if $($(name)),$(name)='$($(name))'))
 
@@ -66,7 +66,7 @@ help:
 	@echo 'make run              boot a guest, load the driver, move data [HCA=MODEL PARAMS="A=1"]'
 	@echo 'make test             lint, host tests and guest selftests [ONLY=PATTERN JOBS=N LIST=1]'
 	@echo 'make soak             the long runs, with the same settings'
-	@echo 'make bench            measure rthca beside the stock drivers'
+	@echo 'make bench            measure rthca beside the stock drivers [FAMILY=A DRIVER=B STEPS=C]'
 	@echo 'make lint             formatters, linters and the manual'
 	@echo 'make check            type-check the module [CLIPPY=1]'
 	@echo 'make selftests        install the selftests in build/selftests [SUITES="A B"]'

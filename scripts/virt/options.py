@@ -45,6 +45,7 @@ class Options:
     memory: str
     iommu: bool
     icount: bool
+    plugin: str | None
     append: list[str]
     shares: list[Path]
     fabric: list[str]
@@ -134,6 +135,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--memory", type=_size, default="2G", metavar="SIZE", help="RAM of each (default: 2G)")
     add("--iommu", action="store_true", help="add a strict virtual IOMMU")
     add("--icount", action="store_true", help="count instructions exactly")
+    add("--plugin", metavar="FILE[,NAME=VALUE...]", help="load a plugin into QEMU")
     add("--append", action="append", default=[], metavar='"..."', help="more kernel command line")
     add(
         "--share",
@@ -213,6 +215,7 @@ def parse(arguments: list[str]) -> Options:
         memory=given.memory,
         iommu=given.iommu,
         icount=given.icount,
+        plugin=given.plugin,
         append=given.append,
         shares=given.share,
         fabric=given.fabric,

@@ -50,6 +50,8 @@ def _machine(options: Options) -> list[str]:
     arguments += ["-cpu", "host" if options.accelerator == "kvm" else emulated]
     if options.icount:
         arguments += ["-icount", "shift=0"]
+    if options.plugin:
+        arguments += ["-plugin", options.plugin]
     if options.iommu:
         arguments += ["-device", "intel-iommu,caching-mode=on,intremap=off"]
     return arguments
