@@ -4,7 +4,7 @@
 
 MAKEFLAGS += --no-print-directory
 
-goals := modules check selftests run lint test soak bench docs
+goals := modules check selftests run lint test soak bench docs deb
 .PHONY: $(goals) modules_install clean help
 .DEFAULT_GOAL := modules
 
@@ -26,9 +26,13 @@ modules_install:
 else
 
 modules:
+	$(if $(wildcard $(KDIR)/rust/libkernel.rmeta),,$(error $(KDIR) has no Rust metadata. \
+		Name a kernel tree that was built with CONFIG_RUST; for Debian's kernel, use `make deb`))
 	@+$(call kbuild,$(MODULE_DIR)) modules
 
+# The blacklist keeps the module's aliases from racing the stock driver's at boot.
 modules_install: | $(filter modules,$(MAKECMDGOALS))
+	@install -D -m 644 -t $(INSTALL_MOD_PATH)/lib/modprobe.d scripts/package/boot/rthca-blacklist.conf
 	@+$(call kbuild,$(MODULE_DIR)) modules_install
 
 check:
@@ -51,6 +55,9 @@ test soak:
 bench:
 	@$(MAKE) -C tests/bench
 
+deb:
+	@scripts/package/build-debs
+
 docs:
 	@sphinx-build --quiet --fail-on-warning --keep-going Documentation build/docs
 	@echo "The manual is in build/docs/index.html"
@@ -67,6 +74,7 @@ help:
 	@echo 'make test             lint, host tests and guest selftests [ONLY=PATTERN JOBS=N LIST=1]'
 	@echo 'make soak             the long runs, with the same settings'
 	@echo 'make bench            measure rthca beside the stock drivers [FAMILY=A DRIVER=B STEPS=C]'
+	@echo 'make deb              build the Debian packages in build/'
 	@echo 'make lint             formatters, linters and the manual'
 	@echo 'make check            type-check the module [CLIPPY=1]'
 	@echo 'make selftests        install the selftests in build/selftests [SUITES="A B"]'
