@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 
 #include <fnmatch.h>
+#include <limits.h>
 #include <sys/wait.h>
 
 #include "cases.h"
@@ -53,10 +54,25 @@ static int by_name(const void *left, const void *right)
 	return strcmp((*first)->name, (*second)->name);
 }
 
+/* udev renames the devices of a real machine, so only the driver tells which are ours. */
+static bool is_ours(const struct ibv_device *device)
+{
+	static const char *const drivers[] = { "rthca", "ib_mthca", "mlx4_core" };
+	char link[PATH_MAX], driver[PATH_MAX];
+
+	snprintf(link, sizeof(link), "%s/device/driver", device->ibdev_path);
+	if (!realpath(link, driver))
+		return false;
+	for (size_t index = 0; index < COUNT(drivers); index++)
+		if (!strcmp(strrchr(driver, '/') + 1, drivers[index]))
+			return true;
+	return false;
+}
+
 /* Chooses as find_ends does in lib.sh. */
 static size_t find_ports(struct port *ports)
 {
-	static const char *const patterns[] = { "mthca*", "mlx4_*" };
+	static const char *const patterns[] = { "mthca*", "mlx4_*", "ib*" };
 	int device_count = 0;
 	struct ibv_device **devices = ibv_get_device_list(&device_count);
 	size_t count = 0;
@@ -68,7 +84,7 @@ static size_t find_ports(struct port *ports)
 		for (struct ibv_device **device = devices; *device; device++) {
 			size_t active;
 
-			if (fnmatch(patterns[pattern], (*device)->name, 0))
+			if (fnmatch(patterns[pattern], (*device)->name, 0) || !is_ours(*device))
 				continue;
 			active = add_active_ports(*device, &ports[count], MAX_PORTS - count);
 			if (device_count == 1)

@@ -115,7 +115,11 @@ driver_of() {
 # Sets `ends` to an Active DEVICE:PORT of each card: the first port of the first card and the
 # last of the others. A lone card gives all its ports. lib/endpoint.c chooses the same way.
 find_ends() {
-	local cards=(/sys/class/infiniband/{mthca,mlx4_}*) card port active
+	local cards=() card port active
+	# udev renames the devices of a real machine, so only the driver tells which are ours.
+	for card in /sys/class/infiniband/{mthca,mlx4_,ib}*; do
+		[[ ! $(driver_of "${card##*/}") =~ ^(rthca|ib_mthca|mlx4_core)$ ]] || cards+=("$card")
+	done
 	ends=()
 	for card in "${cards[@]}"; do
 		active=()
