@@ -37,7 +37,7 @@ def main() -> int:
     if options.jobs < 1:
         parser.error("--jobs must be 1 or more")
 
-    on_host = host.jobs() if options.goal == "test" else []
+    on_host = host.jobs() if options.goal == "test" else host.soak_jobs()
     in_guests = guests.jobs(options.goal)
     names = [job.name for job in on_host + in_guests]
     chosen: set[str] = set()

@@ -7,6 +7,8 @@ import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from virt import DEBUG_KERNEL
+
 from . import CHECKOUT
 from .job import Job
 from .tally import of_ktap
@@ -64,7 +66,10 @@ def builds(chosen: list[Job]) -> list[Job]:
     all_stock = all(
         "stock" in job.command and not {"rthca", "none"} & {*job.command} for job in chosen
     )
-    return [
-        Job("build/guests", ["scripts/vm", "--build-only", *(["--driver=stock"] * all_stock)]),
-        Job("build/selftests", ["make", "selftests", f"SUITES={suites}"]),
-    ]
+    guests = ["scripts/vm", "--build-only", *(["--driver=stock"] * all_stock)]
+    selftests = ["make", "selftests", f"SUITES={suites}"]
+    if any("--kernel debug" in " ".join(job.command) for job in chosen):
+        # The suites' own modules are needed for that kernel too.
+        steps = [[*guests, "--kernel=debug"], [*selftests, f"KDIR={DEBUG_KERNEL}/build"], selftests]
+        selftests = ["sh", "-c", " && ".join(map(shlex.join, steps))]
+    return [Job("build/guests", guests), Job("build/selftests", selftests)]

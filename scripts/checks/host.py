@@ -8,7 +8,7 @@ from pathlib import Path
 
 from . import CHECKOUT
 from .job import Job
-from .tally import of_cargo, of_unittest
+from .tally import of_cargo, of_ktap, of_unittest
 
 GENERATED = {".git", "build", "target"}
 SHELL_LINE = re.compile(rb"#!.*\b(ba)?sh\b")
@@ -49,4 +49,15 @@ def jobs() -> list[Job]:
         Job("lint/ruff-format", ["ruff", "format", "--diff", *python]),
         Job("lint/mypy", ["mypy", "--scripts-are-modules", *typed]),
         Job("lint/docs", ["make", "docs"]),
+    ]
+
+
+def soak_jobs() -> list[Job]:
+    """Return the long jobs that are not a suite's boots."""
+    return [
+        *(
+            Job(f"package/{tool}", ["tests/package/system", tool], of_ktap)
+            for tool in ("initramfs-tools", "dracut")
+        ),
+        Job("package/source", ["tests/package/source"], of_ktap),
     ]

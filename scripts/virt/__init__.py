@@ -6,6 +6,8 @@ from pathlib import Path
 PACKAGE = Path(__file__).resolve().parent
 CHECKOUT = PACKAGE.parent.parent
 PROGRAMS = CHECKOUT / "target/release"
+# Where scripts/kernels/debug leaves it.
+DEBUG_KERNEL = Path("/var/cache/rthca/debug")
 
 
 class RunError(Exception):

@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import CHECKOUT, PROGRAMS, RunError, kernel
+from . import CHECKOUT, DEBUG_KERNEL, PROGRAMS, RunError, kernel
 from .options import Options
 
 # A build that has nothing to do ends before this, and is not worth a line.
@@ -36,13 +36,15 @@ def _require(path: Path) -> Path:
     return path
 
 
-def prepare(options: Options) -> kernel.Kernel:
-    """Bring the programs and the module up to date, and return the kernel to boot."""
-    wants_rthca = any(node.driver != "stock" for node in options.nodes)
+def prepare(options: Options) -> kernel.Kernel | None:
+    """Bring the programs and the module up to date, and return the kernel, if we supply it."""
+    wants_rthca = not options.system and any(node.driver != "stock" for node in options.nodes)
     programs = ["vm-agent"]
     programs += ["vhca"] if any(node.cards for node in options.nodes) else []
     programs += ["rthcactl"] if wants_rthca else []
     output = CHECKOUT / "build" / (f"module-{options.kernel.name}" if options.kernel else "module")
+    if options.build and options.kernel == DEBUG_KERNEL:
+        _run("the debug kernel (once; about 7 minutes on two cores)", ["scripts/kernels/debug"])
     source = kernel.find(options.kernel)
 
     if options.build:
@@ -58,4 +60,6 @@ def prepare(options: Options) -> kernel.Kernel:
 
     for program in programs:
         _require(PROGRAMS / program)
+    if options.system:
+        return None
     return kernel.unpack(source, _require(output / "rthca.ko") if wants_rthca else None)

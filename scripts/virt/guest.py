@@ -94,6 +94,12 @@ class Guest:
                     f"usage: hotplug add|remove CARD, with CARD one of {', '.join(cards)}"
                 )
 
+    async def shut_down(self) -> None:
+        """Have systemd reboot, as its owner would. QEMU then ends."""
+        assert self._process
+        self.run(["systemctl", "reboot"], lambda _kind, _payload: None)
+        await self._process.wait()
+
     async def stop(self) -> None:
         """End QEMU. A guest has nothing to save, and with an IOMMU may abort at power-off."""
         if self._process:

@@ -41,7 +41,7 @@ def find(folder: Path | None) -> Path:
         folder = Path("/lib/modules", release)
     if not (folder / "vmlinuz").is_file():
         raise RunError(f"there is no kernel at {folder}/vmlinuz")
-    return folder
+    return folder.resolve()
 
 
 def _cached(name: str, key: bytes, make: Callable[[Path], None]) -> Path:

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from . import DEBUG_KERNEL
+
 DESCRIPTION = """\
 Builds what is stale, boots guests with virtual HCAs on one fabric, and runs COMMAND as root in
 the first, with its output and exit status; a shell if there is none. A COMMAND of one word is a
@@ -50,6 +52,7 @@ class Options:
     shares: list[Path]
     fabric: list[str]
     kernel: Path | None
+    system: Path | None
     timeout: int
     build: bool
     boot: bool
@@ -147,9 +150,17 @@ def _parser() -> argparse.ArgumentParser:
     )
     add(
         "--kernel",
+        type=lambda text: DEBUG_KERNEL if text == "debug" else Path(text).resolve(),
+        metavar="debug|DIR",
+        help="boot the debug kernel, with KASAN, lockdep and kmemleak; or another, from a folder "
+        "like /lib/modules/RELEASE that has vmlinuz and build",
+    )
+    add(
+        "--system",
         type=lambda text: Path(text).resolve(),
         metavar="DIR",
-        help="boot another kernel: a folder like /lib/modules/RELEASE, with vmlinuz and build",
+        help="boot an installed system, and shut it down after COMMAND: a folder with vmlinuz, "
+        "initrd.img and root.img, as tests/package makes it",
     )
 
     add = parser.add_argument_group("the run").add_argument
@@ -195,6 +206,10 @@ def parse(arguments: list[str]) -> Options:
         parser.error(f"--node {named}: there are only {count} guests, counted from 1")
     if count > MAX_NODES:
         parser.error(f"{count} guests: the most is {MAX_NODES}")
+    if given.system:
+        if count > 1 or given.kernel or not arguments[split + 1 :]:
+            parser.error("--system is one guest with its own kernel, and needs a COMMAND")
+        given.scopes.setdefault(1, {})["driver"] = ["none"]
     nodes = [_node(number, given.scopes) for number in range(1, count + 1)]
     if any(len(node.cards) > MAX_CARDS for node in nodes):
         parser.error(f"a guest takes at most {MAX_CARDS} cards")
@@ -220,6 +235,7 @@ def parse(arguments: list[str]) -> Options:
         shares=given.share,
         fabric=given.fabric,
         kernel=given.kernel,
+        system=given.system,
         timeout=given.timeout,
         build=not given.no_build,
         boot=not given.build_only,

@@ -27,6 +27,7 @@ class Boot:
     initramfs: Path
     shares: list[Path]
     sockets: Path
+    disk: Path | None = None
 
 
 def card_device(boot: Boot, node: Node, index: int) -> dict[str, object]:
@@ -57,9 +58,12 @@ def _machine(options: Options) -> list[str]:
     return arguments
 
 
+def _escaped(path: Path) -> str:
+    return str(path).replace(",", ",,")
+
+
 def _export(tag: str, path: Path, access: str = "") -> list[str]:
-    escaped = str(path).replace(",", ",,")
-    export = f"local,id={tag},path={escaped},security_model=none,multidevs=remap{access}"
+    export = f"local,id={tag},path={_escaped(path)},security_model=none,multidevs=remap{access}"
     return ["-fsdev", export, "-device", f"virtio-9p-pci,fsdev={tag},mount_tag={tag}"]
 
 
@@ -79,7 +83,10 @@ def command(options: Options, boot: Boot, node: Node, sockets: dict[str, int]) -
             "virtconsole,chardev=shell",
         ]
 
-    arguments += _export("root", GUEST_ROOT, ",readonly=on")
+    if boot.disk:
+        arguments += ["-drive", f"file={_escaped(boot.disk)},format=raw,if=virtio,cache=unsafe"]
+    else:
+        arguments += _export("root", GUEST_ROOT, ",readonly=on")
     for index, share in enumerate(boot.shares):
         arguments += _export(f"share{index}", share)
     for index in range(len(node.cards)):
@@ -90,5 +97,6 @@ def command(options: Options, boot: Boot, node: Node, sockets: dict[str, int]) -
         return [*arguments, "-machine", "graphics=off", "-kernel", IPXE, "-initrd", str(node.ipxe)]
     words = [*KERNEL_ARGUMENTS, f"VM_NODE={node.number} VM_NODES={len(options.nodes)}"]
     words += ["intel_iommu=on iommu.strict=1"] if options.iommu else []
+    words += ["root=/dev/vda rw"] if boot.disk else []
     arguments += ["-kernel", str(boot.image), "-initrd", str(boot.initramfs)]
     return [*arguments, "-append", " ".join(words + options.append)]

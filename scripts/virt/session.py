@@ -56,15 +56,28 @@ def _terminal_kept() -> Iterator[None]:
             termios.tcsetattr(0, termios.TCSANOW, modes)
 
 
+async def _step(guest: Guest, command: list[str]) -> None:
+    if await guest.run(command, _print_aside)[1] != 0:
+        raise RunError(f"{guest.log.name}: `{' '.join(command)}` failed")
+
+
+def _boot(options: Options, kernel: Kernel | None, folder: Path) -> qemu.Boot:
+    shares = sorted({CHECKOUT, *options.shares})
+    if kernel:
+        return qemu.Boot(kernel.image, initramfs.make(folder, kernel, shares), shares, folder)
+    assert options.system
+    image, archive, disk = (options.system / name for name in ("vmlinuz", "initrd.img", "root.img"))
+    return qemu.Boot(image, archive, shares, folder, disk)
+
+
 class Session:
     """Boots the guests, runs the command, and leaves nothing behind."""
 
-    def __init__(self, options: Options, kernel: Kernel) -> None:
+    def __init__(self, options: Options, kernel: Kernel | None) -> None:
         self._options = options
         self._folder = tempfile.TemporaryDirectory(prefix="vm-")
         folder = Path(self._folder.name)
-        shares = sorted({CHECKOUT, *options.shares})
-        boot = qemu.Boot(kernel.image, initramfs.make(folder, kernel, shares), shares, folder)
+        boot = _boot(options, kernel, folder)
         self._fabric = Fabric(options, folder)
         self._guests = [Guest(options, boot, node) for node in options.nodes]
         self._linux = [guest for guest in self._guests if not guest.node.ipxe]
@@ -72,6 +85,7 @@ class Session:
         self._tasks: set[asyncio.Task[None]] = set()
         self._processes: list[Awaitable[object]] = []
         self._failures: asyncio.Queue[str] = asyncio.Queue()
+        self._may_stop: set[str] = set()
 
     async def run(self) -> int:
         """Return the command's exit status, or show the logs and raise RunError."""
@@ -100,7 +114,7 @@ class Session:
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
 
-    def _fail_after(self, event: Awaitable[object], reason: str, delay: float = 0) -> None:
+    def _fail_after(self, event: Awaitable[object], reason: str, delay: float) -> None:
         async def watch() -> None:
             await event
             await asyncio.sleep(delay)
@@ -109,8 +123,13 @@ class Session:
         self._spawn(watch())
 
     def _watch_process(self, name: str, running: Awaitable[object]) -> None:
+        async def watch() -> None:
+            await running
+            if name not in self._may_stop:
+                self._failures.put_nowait(f"{name} stopped unexpectedly")
+
         self._processes.append(running)
-        self._fail_after(running, f"{name} stopped unexpectedly")
+        self._spawn(watch())
 
     async def _supervise(self) -> int:
         if any(node.cards for node in self._options.nodes):
@@ -131,13 +150,21 @@ class Session:
         raise RunError(failure.result())
 
     async def _work(self) -> int:
-        await self._in_time("the boot", BOOT_SECONDS, self._bring_up())
+        is_slow = self._options.system or self._options.kernel
+        patience = max(self._options.timeout if is_slow else 0, BOOT_SECONDS)
+        await self._in_time("the boot", patience, self._bring_up())
         if self._options.command:
             status = await self._in_time("the command", self._options.timeout, self._run_command())
         else:
             size = shutil.get_terminal_size()
             shell = ["console-shell", os.environ.get("TERM", "vt100"), *map(str, size)]
             status = await self._guests[0].run(shell, _print)[1]
+        if self._options.kernel:
+            searches = asyncio.gather(*(_step(guest, ["find-leaks"]) for guest in self._linux))
+            await self._in_time("the search for leaks", patience, searches)
+        if self._options.system:
+            self._may_stop.add(self._guests[0].log.name)
+            await self._in_time("the shutdown", patience, self._guests[0].shut_down())
         return status
 
     async def _in_time[T](self, what: str, seconds: int, work: Awaitable[T]) -> T:
@@ -151,19 +178,15 @@ class Session:
             raise RunError(f"{what} took more than {seconds} s") from None
 
     async def _bring_up(self) -> None:
-        async def step(guest: Guest, command: list[str]) -> None:
-            if await guest.run(command, _print_aside)[1] != 0:
-                raise RunError(f"{guest.log.name}: `{' '.join(command)}` failed")
-
         async def load(guest: Guest) -> None:
             await guest.link.booted.wait()
             if guest in driven:
-                await step(guest, ["load-driver", guest.node.driver, *guest.node.params])
+                await _step(guest, ["load-driver", guest.node.driver, *guest.node.params])
 
         driven = [g for g in self._linux if g.node.driver != "none" and g.node.cards]
         await asyncio.gather(*map(load, self._linux))
         for guest in driven:
-            await step(guest, ["fabric-up", "--start" if guest is driven[0] else "--wait"])
+            await _step(guest, ["fabric-up", "--start" if guest is driven[0] else "--wait"])
 
     async def _run_command(self) -> int:
         guest = self._guests[0]
