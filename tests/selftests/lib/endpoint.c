@@ -36,9 +36,8 @@ static void open_memory(struct endpoint *self)
 	require((self->mr = ibv_reg_mr(self->pd, self->memory, MEMORY_BYTES, ALL_ACCESS)));
 }
 
-static void open_queues(struct endpoint *self)
+void endpoint_create_qp(struct endpoint *self)
 {
-	struct ibv_srq_init_attr shared = { .attr = { QUEUE_DEPTH, MAX_PIECES } };
 	struct ibv_qp_init_attr queues = {
 		.qp_type = self->options.type,
 		.cap = { QUEUE_DEPTH, QUEUE_DEPTH, MAX_PIECES, MAX_PIECES, MAX_INLINE },
@@ -52,15 +51,22 @@ static void open_queues(struct endpoint *self)
 	};
 	int mask = IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT;
 
-	require((self->channel = ibv_create_comp_channel(self->context)));
-	require((self->cq = ibv_create_cq(self->context, 2 * QUEUE_DEPTH, NULL, self->channel, 0)));
-	if (self->options.srq)
-		require((self->srq = ibv_create_srq(self->pd, &shared)));
 	queues.send_cq = queues.recv_cq = self->cq;
 	queues.srq = self->srq;
 	require((self->qp = ibv_create_qp(self->pd, &queues)));
 	mask |= self->options.type == IBV_QPT_UD ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS;
 	require_equal(ibv_modify_qp(self->qp, &init, mask), 0);
+}
+
+static void open_queues(struct endpoint *self)
+{
+	struct ibv_srq_init_attr shared = { .attr = { QUEUE_DEPTH, MAX_PIECES } };
+
+	require((self->channel = ibv_create_comp_channel(self->context)));
+	require((self->cq = ibv_create_cq(self->context, 2 * QUEUE_DEPTH, NULL, self->channel, 0)));
+	if (self->options.srq)
+		require((self->srq = ibv_create_srq(self->pd, &shared)));
+	endpoint_create_qp(self);
 }
 
 struct endpoint *endpoint_open(struct port port, struct endpoint_options options)

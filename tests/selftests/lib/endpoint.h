@@ -45,6 +45,8 @@ uint32_t seeded_below(uint32_t limit);
 
 /* Leaves the QP in INIT. */
 struct endpoint *endpoint_open(struct port port, struct endpoint_options options);
+/* Gives it a new QP, in INIT, once the old one is destroyed. */
+void endpoint_create_qp(struct endpoint *self);
 void endpoint_close(struct endpoint *self);
 void endpoint_ready_to_receive(struct endpoint *self, const struct endpoint *peer);
 void endpoint_ready_to_send(struct endpoint *self);

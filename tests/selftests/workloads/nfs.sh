@@ -4,27 +4,9 @@
 # NFS over RDMA: a mount, and a file each way.
 cd "$(dirname "$0")" || exit
 . ./peer.sh
+. ./servers.sh
 
 size=${FILE_MIB:-100}M
-
-start_server() {
-	modprobe --all nfsd rpcrdma
-	mkdir -p /tmp/{export,pipes,clients}
-	mount -t tmpfs export /tmp/export
-	mount -t nfsd nfsd /proc/fs/nfsd
-	exportfs -i -o rw,fsid=0,insecure,no_root_squash,no_subtree_check '*:/tmp/export'
-	# It knows of no earlier clients, which spares us the grace period.
-	mount -t rpc_pipefs pipes /tmp/pipes
-	nfsdcld --pipefsdir /tmp/pipes --storagedir /tmp/clients
-	rpc.mountd --no-nfs-version 3
-	rpc.nfsd --no-nfs-version 3 --rdma=20049 --grace-time 10 2
-}
-
-stop_server() {
-	rpc.nfsd 0
-	exportfs -ua
-	umount /tmp/export
-}
 
 mounts() {
 	on_server start_server

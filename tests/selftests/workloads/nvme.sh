@@ -4,30 +4,9 @@
 # NVMe over Fabrics under fio.
 cd "$(dirname "$0")" || exit
 . ./peer.sh
+. ./servers.sh
 
 name=nqn.2000-01.test.rthca:disk
-
-start_target() {
-	modprobe brd rd_nr=1 rd_size=131072
-	modprobe nvmet-rdma
-	mountpoint -q /sys/kernel/config || mount -t configfs configfs /sys/kernel/config
-	cd /sys/kernel/config/nvmet
-	mkdir -p "subsystems/$1/namespaces/1" ports/1
-	echo 1 >"subsystems/$1/attr_allow_any_host"
-	echo /dev/ram0 >"subsystems/$1/namespaces/1/device_path"
-	echo 1 >"subsystems/$1/namespaces/1/enable"
-	echo rdma >ports/1/addr_trtype
-	echo ipv4 >ports/1/addr_adrfam
-	echo "$server_ip" >ports/1/addr_traddr
-	echo 4420 >ports/1/addr_trsvcid
-	ln -s "$PWD/subsystems/$1" ports/1/subsystems/
-}
-
-stop_target() {
-	cd /sys/kernel/config/nvmet
-	rm "ports/1/subsystems/$1"
-	rmdir ports/1 "subsystems/$1/namespaces/1" "subsystems/$1"
-}
 
 connect() {
 	nvme connect --transport rdma --traddr "$server_ip" --trsvcid 4420 --nqn "$name" \

@@ -28,7 +28,7 @@ static void release_dma_memory(void *object)
 }
 
 /* As the core makes its global rkey, which has no right to atomics. */
-static u32 open_dma_region(struct ib_pd *pd)
+u32 dma_region_open(struct ib_pd *pd)
 {
 	struct ib_mr *mr = created(pd->device->ops.get_dma_mr(pd, ALL_ACCESS));
 
@@ -60,7 +60,7 @@ struct end *end_open(struct port port)
 
 	end->pd = created(ib_alloc_pd(port.device, 0));
 	defer(release_pd, end->pd);
-	end->rkey = open_dma_region(end->pd);
+	end->rkey = dma_region_open(end->pd);
 	return end;
 }
 
@@ -290,9 +290,17 @@ static void release_ah(void *ah)
 	require_equal(rdma_destroy_ah_user(ah, RDMA_DESTROY_AH_SLEEPABLE, NULL), 0);
 }
 
+struct ib_ah *address_open(const struct end *from, const struct end *to, bool global)
+{
+	struct rdma_ah_attr path = path_to(from, to, global);
+	struct ib_ah *ah = created(rdma_create_ah(from->pd, &path, RDMA_CREATE_AH_SLEEPABLE));
+
+	defer(release_ah, ah);
+	return ah;
+}
+
 struct link *link_between(struct end *from, struct end *to, struct link_options options)
 {
-	struct rdma_ah_attr path = path_to(from, to, options.global);
 	struct ib_qp_cap *cap = &options.cap;
 	struct link plan = {};
 
@@ -305,10 +313,8 @@ struct link *link_between(struct end *from, struct end *to, struct link_options 
 	plan.to = pair_on(to, &options);
 	if (options.shared)
 		plan.to.shared = shared_queue_open(to, cap->max_recv_wr, cap->max_recv_sge);
-	if (options.type == IB_QPT_UD) {
-		plan.ah = created(rdma_create_ah(from->pd, &path, RDMA_CREATE_AH_SLEEPABLE));
-		defer(release_ah, plan.ah);
-	}
+	if (options.type == IB_QPT_UD)
+		plan.ah = address_open(from, to, options.global);
 	return link_beside(&plan);
 }
 

@@ -86,6 +86,9 @@ struct end *end_open(struct port port);
 struct completions *completions_open(const struct end *end, u32 depth, bool callbacks);
 struct shared_queue *shared_queue_open(const struct end *end, u32 depth, u32 entries);
 struct ib_mr *region_open(const struct end *end, u32 pages);
+/* Returns the key to all memory. */
+u32 dma_region_open(struct ib_pd *pd);
+struct ib_ah *address_open(const struct end *from, const struct end *to, bool global);
 struct rdma_ah_attr path_to(const struct end *from, const struct end *to, bool global);
 
 /* Creates the QP of a pair whose end and queues are set, and returns the verb's error. */
