@@ -227,9 +227,10 @@ fn limits(model: Model) -> DeviceLimits {
         .with_log_max_mpts(if model == Model::Sinai { 23 } else { 24 })
         .with_log_max_eqs(6)
         .with_log_reserved_mtts(4)
-        .with_log_max_region_size(64)
         .with_log_reserved_mpts(4)
-        .with_log_max_mtt_segments(32)
+        // No driver obeys these two, but ib_mthca shifts an int by them.
+        .with_log_max_region_size(31)
+        .with_log_max_mtt_segments(31)
         .with_log_max_initiator_depth(7)
         .with_log_max_responder_depth(7)
         .with_log_max_rdbs(31)

@@ -97,7 +97,7 @@ fn a_new_capability_is_announced_a_few_times() {
         subnet.fabric.tick(later);
     }
     let traps = subnet.mads(subnet.near);
-    assert_eq!(traps.len(), trap::ATTEMPTS.into());
+    assert_eq!(traps.len(), usize::from(trap::ATTEMPTS));
     assert_eq!(traps[0].1.data[4..6], [0, 144]);
     assert_eq!(
         traps[0].1.data[12..20],
