@@ -11,7 +11,7 @@ from .job import Job
 from .tally import of_cargo, of_ktap, of_unittest
 
 GENERATED = {".git", "build", "target"}
-SHELL_LINE = re.compile(rb"#!.*\b(ba)?sh\b")
+SHELL_LINE = re.compile(rb"#!.*\b(ba)?sh\b|.*\n# shellcheck shell=")
 PYTHON_LINE = re.compile(rb"#!.*\bpython")
 
 
@@ -22,12 +22,10 @@ def _files() -> Iterator[Path]:
 
 
 def _sources(suffix: str, first_line: re.Pattern[bytes] | None = None) -> list[str]:
-    """Return the files with this suffix, and the scripts without any that start so."""
+    """Return the files with this suffix, and the scripts that start so."""
 
     def is_script(path: Path) -> bool:
-        return bool(
-            first_line and not path.suffix and first_line.match((CHECKOUT / path).read_bytes())
-        )
+        return bool(first_line and first_line.match((CHECKOUT / path).read_bytes()))
 
     return [str(path) for path in _files() if path.suffix == suffix or is_script(path)]
 
