@@ -28,7 +28,7 @@ layout! {
 
     /// The start of `WRITE_MTT`'s mailbox. The entries follow, and the input modifier counts them.
     pub struct WriteMttHeader[0x10] {
-        /// The first entry's address on InfiniHost, and its index on ConnectX.
+        /// The first entry's address on InfiniHost, and its byte offset in the table on ConnectX.
         first, with_first: u64 = 0x00[63:0];
     }
 }

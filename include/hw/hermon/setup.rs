@@ -92,17 +92,23 @@ layout! {
 
     /// The input of `SET_PORT` for InfiniBand, whose input modifier is the port.
     pub struct SetPort[0x40] {
+        /// iPXE sets it, and gives the speeds beyond the end of this structure.
+        set_speeds, with_set_speeds: bool = 0x00[28];
         set_mtu_cap, with_set_mtu_cap: bool = 0x00[22];
         set_vl_cap, with_set_vl_cap: bool = 0x00[21];
         set_pkeys, with_set_pkeys: bool = 0x00[20];
+        set_gids, with_set_gids: bool = 0x00[19];
         /// As in PortInfo: 5 is 4096 bytes.
         mtu_cap, with_mtu_cap: u8 = 0x00[15:12];
         /// A count. The card answers `ExceedsLimit` if it lacks the buffers for so many at this MTU.
         vl_cap, with_vl_cap: u8 = 0x00[7:4];
+        /// iPXE sets it; Linux has its capability mask taken without.
+        set_capability_mask, with_set_capability_mask: bool = 0x00[1];
         reset_qkey_violations, with_reset_qkey_violations: bool = 0x00[0];
         /// Always taken.
         capability_mask, with_capability_mask: u32 = 0x04[31:0];
         pkeys, with_pkeys: u16 = 0x28[31:16];
+        gids, with_gids: u16 = 0x28[15:0];
     }
 }
 

@@ -149,6 +149,7 @@ impl Card {
 
     fn follow_config(&mut self) {
         self.hca.memory.bus.bus_master = self.config.is_bus_master();
+        self.hca.interrupts.sends_messages = self.config.enables_msix();
         self.hca.interrupts.allow_pin(self.config.allows_intx());
     }
 

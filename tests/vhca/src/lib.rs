@@ -8,6 +8,7 @@ pub mod control;
 pub mod engine;
 pub mod fabric;
 pub mod faults;
+mod hermon;
 mod infinihost;
 pub mod journal;
 mod models;

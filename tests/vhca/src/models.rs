@@ -3,8 +3,8 @@
 //! Which family plays each model.
 
 use crate::engine::{Family, Spec};
-use crate::infinihost;
 use crate::options::{CardOptions, Model};
+use crate::{hermon, infinihost};
 
 /// A card at power-on, or why its keys do not suit its model.
 pub fn build(options: &CardOptions) -> Result<(Spec, Box<dyn Family>), String> {
@@ -12,6 +12,6 @@ pub fn build(options: &CardOptions) -> Result<(Spec, Box<dyn Family>), String> {
         Model::Tavor | Model::ArbelTavor | Model::Arbel | Model::Sinai => {
             infinihost::model(options)
         }
-        Model::Hermon | Model::Connectx3 => Err("ConnectX is not modelled".into()),
+        Model::Hermon | Model::Connectx3 => hermon::model(options),
     }
 }

@@ -35,6 +35,18 @@ impl fmt::Display for Model {
     }
 }
 
+/// What a ConnectX port can run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+pub enum Protocols {
+    /// InfiniBand only
+    #[default]
+    Ib,
+    /// Ethernet only
+    Eth,
+    /// Either, and cabled to InfiniBand
+    Vpi,
+}
+
 /// A firmware version: major, minor and subminor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Version(pub u16, pub u16, pub u16);
@@ -92,6 +104,15 @@ pub struct CardOptions {
     /// The card has MSI-X.
     #[arg(long, action = ArgAction::Set, value_parser = BoolishValueParser::new(), default_value = "on")]
     pub msix: bool,
+    /// ConnectX: what port 1 can run.
+    #[arg(long)]
+    pub port1: Option<Protocols>,
+    /// ConnectX: what port 2 can run.
+    #[arg(long)]
+    pub port2: Option<Protocols>,
+    /// ConnectX: send queues must be stamped, as they must unless this is off.
+    #[arg(long, value_parser = BoolishValueParser::new())]
+    pub stamps: Option<bool>,
     /// Faults that are there from the start, each as `NAME[:ARGUMENT...]`.
     #[arg(long = "fault")]
     pub faults: Vec<Fault>,

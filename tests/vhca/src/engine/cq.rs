@@ -2,6 +2,8 @@
 
 //! Completion queues: overruns, arming and resizing.
 
+use std::time::{Duration, Instant};
+
 use hw::common::doorbell::{ArmCommand, ArmCq};
 use hw::common::{CqError, Eqe, EventType, QueueStatus, Status};
 
@@ -13,6 +15,15 @@ use crate::{breach, refuse_unless, require};
 
 /// The bits of an index that every family keeps.
 const INDEX_MASK: u32 = 0xff_ffff;
+
+/// How long an event may wait for more completions. By default it does not.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Moderation {
+    /// The longest wait.
+    pub period: Duration,
+    /// The wait ends at so many completions, unless this is zero.
+    pub count: u32,
+}
 
 /// A completion queue.
 pub struct Cq {
@@ -26,6 +37,10 @@ pub struct Cq {
     sequence: u8,
     /// An event has been raised for that arming.
     pub fired: bool,
+    /// While an event is held back: until when, and for how many completions so far.
+    held: Option<(Instant, u32)>,
+    /// How long events are held back.
+    pub moderation: Moderation,
     /// Its entries.
     pub ring: Box<dyn CompletionRing>,
     /// Its health.
@@ -52,6 +67,8 @@ impl Cq {
             solicited: 0,
             sequence: 0,
             fired: false,
+            held: None,
+            moderation: Moderation::default(),
             status: QueueStatus::Ok,
             ignore_overrun: false,
             producer: 0,
@@ -176,14 +193,46 @@ impl Hca {
 
     fn notify(&mut self, cqn: u32, solicited: bool) {
         let Ok((cq, _)) = self.cq(cqn) else { return };
-        if cq
+        if !cq
             .armed
-            .take_if(|armed| solicited || *armed == ArmCommand::Next)
-            .is_some()
+            .is_some_and(|armed| solicited || armed == ArmCommand::Next)
         {
-            cq.fired = true;
-            let (eqn, event) = (cq.eqn, Eqe::new().with_number(cq.number));
-            self.post_event(eqn, event.with_event_type(EventType::Completion));
+            return;
+        }
+        let Moderation { period, count } = cq.moderation;
+        let (due, waiting) = cq.held.map_or_else(
+            || (Instant::now() + period, 1),
+            |(due, so_far)| (due, so_far + 1),
+        );
+        if period.is_zero() || waiting == count {
+            return self.fire(cqn);
+        }
+        cq.held = Some((due, waiting));
+        self.objects.held_events.insert((due, cqn));
+    }
+
+    fn fire(&mut self, cqn: u32) {
+        let Ok((cq, _)) = self.cq(cqn) else { return };
+        (cq.armed, cq.held, cq.fired) = (None, None, true);
+        let (eqn, event) = (cq.eqn, Eqe::new().with_number(cq.number));
+        self.post_event(eqn, event.with_event_type(EventType::Completion));
+    }
+
+    /// Raises the events whose moderation period is over.
+    pub(super) fn raise_held_events(&mut self, now: Instant) {
+        while let Some(&(due, cqn)) = self
+            .objects
+            .held_events
+            .first()
+            .filter(|&&(due, _)| due <= now)
+        {
+            self.objects.held_events.pop_first();
+            if self
+                .cq(cqn)
+                .is_ok_and(|(cq, _)| cq.held.is_some_and(|(until, _)| until == due))
+            {
+                self.fire(cqn);
+            }
         }
     }
 

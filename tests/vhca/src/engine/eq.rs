@@ -5,7 +5,7 @@
 use hw::common::{Eqe, EventType, MapEqModifier};
 
 use super::profile::Role;
-use super::{Command, EventRing, Hca, Outcome, Refusal};
+use super::{Command, EventRing, Hca, Mishap, Outcome, Refusal};
 use crate::journal::Breach;
 use crate::pci::interrupts::Vector;
 use crate::{breach, refuse_unless, require};
@@ -159,6 +159,7 @@ impl Hca {
 
     /// Reports an event in the EQ that `MAP_EQ` chose for its type, if any.
     pub fn raise(&mut self, kind: EventType, event: Eqe) {
+        self.note(Mishap::Event(kind));
         if let Some(&eqn) = self.objects.event_map.get(&kind) {
             self.post_event(eqn, event.with_event_type(kind));
         }

@@ -109,6 +109,11 @@ pub trait CompletionRing: Send {
     fn write(&self, memory: &Memory, index: u32, completion: &Completion<'_>)
         -> Result<(), Breach>;
 
+    /// Writes the entry that ends a ring which a resize replaces, if the family has one.
+    fn end(&self, _memory: &Memory, _index: u32) -> Result<(), Breach> {
+        Ok(())
+    }
+
     /// The consumer index, of which 24 bits count, if it is kept in a doorbell record.
     fn consumer_index(&self, memory: &Memory) -> Result<Option<u32>, Breach>;
 }

@@ -8,7 +8,7 @@ use hw::common::cqe::Syndrome;
 use hw::common::{EventType, QpState};
 
 use super::work::{Completion, Ending, Failure};
-use super::{Hca, Qp, Receives};
+use super::{Hca, Mishap, Qp, Receives};
 use crate::journal::Breach;
 
 /// Receives may be posted with no doorbell, so the record of a failed QP is read again and again:
@@ -62,6 +62,7 @@ impl Hca {
     }
 
     fn report_failed_send(&mut self, qp: &mut Qp, wqe: u32, syndrome: Syndrome) {
+        self.note(Mishap::FailedSend(syndrome));
         let doorbells = qp.setup.sends.flush_chain();
         self.report(
             qp,
@@ -84,6 +85,7 @@ impl Hca {
         srqn: Option<u32>,
         syndrome: Syndrome,
     ) {
+        self.note(Mishap::FailedReceive(syndrome));
         let (wqe, doorbells) = match &mut qp.setup.receives {
             Receives::Own(queue) => (queue.name_in_error(wqe), queue.flush_chain()),
             _ => (wqe, 0),

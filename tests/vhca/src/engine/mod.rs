@@ -14,6 +14,7 @@ mod firmware;
 mod flush;
 mod icm;
 mod memory;
+mod mishap;
 mod multicast;
 mod packet;
 mod profile;
@@ -31,11 +32,12 @@ use hw::common::EventType;
 use rustc_hash::FxHashMap;
 
 pub use command::{Command, CommandRegister, Outcome, Refusal};
-pub use cq::Cq;
+pub use cq::{Cq, Moderation};
 pub use eq::Eq;
 pub use family::{CompletionRing, EventRing, Family, ReceiveQueue, SendQueue, Spec, WorkQueue};
 pub use firmware::Stage;
 pub use memory::{Memory, CARD_MEMORY};
+pub use mishap::Mishap;
 pub use packet::Packet;
 pub use profile::{Profile, Role, Table};
 pub use qp::{Path, Qp, QpAttributes, QpSetup, Receives};
@@ -80,6 +82,9 @@ struct Objects {
     scheduled: VecDeque<u32>,
     /// When each QP wants to be looked at again.
     timers: BTreeSet<(Instant, u32)>,
+    /// When each CQ that holds an event back must raise it.
+    held_events: BTreeSet<(Instant, u32)>,
+    mishaps: FxHashMap<Mishap, u32>,
     outbox: VecDeque<Packet>,
 }
 

@@ -158,8 +158,8 @@ impl Profile {
             );
             let entries = table.entries.unwrap_or(table.reserved + 1);
             require!(
-                entries > table.reserved,
-                "the {name} table has only reserved entries"
+                entries >= table.reserved,
+                "the {name} table is smaller than its reserved entries"
             );
             let size = entries * table.entry_size;
             table.room = end - base;

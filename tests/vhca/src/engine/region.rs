@@ -181,6 +181,8 @@ pub struct Region {
     pub window: bool,
     /// The only QP through which it can be used.
     pub qpn: Option<u32>,
+    /// The MPT index of the region that a window is bound to.
+    pub parent: Option<u32>,
     /// A send with invalidate may free it.
     pub remote_invalidation: bool,
 }

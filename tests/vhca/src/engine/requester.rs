@@ -2,6 +2,7 @@
 
 //! The sending side of a QP: running WQEs, and waiting for their answers.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -12,7 +13,7 @@ use hw::common::{EventType, MigrationState, QpState, Transport};
 use super::packet::{advance_psn, packet_count, Datagram, Kind, Packet, Request, Response};
 use super::region::Access;
 use super::work::{Destination, Ending, Failure, Operation, RemoteOperation, Segment, SendRequest};
-use super::{Hca, Qp};
+use super::{Hca, Mishap, Qp};
 use crate::fabric::Fabric;
 use crate::journal::Breach;
 use crate::{breach, deny_unless, require};
@@ -135,11 +136,13 @@ impl Hca {
 
     /// When [`Self::run_timers`] next has something to do.
     pub fn next_timer(&self) -> Option<Instant> {
-        self.objects.timers.first().map(|&(due, _)| due)
+        let firsts = [&self.objects.timers, &self.objects.held_events].map(BTreeSet::first);
+        firsts.into_iter().flatten().map(|&(due, _)| due).min()
     }
 
     /// Acts on the timers that are due.
     pub fn run_timers(&mut self, fabric: &Fabric, now: Instant) {
+        self.raise_held_events(now);
         while let Some(&(due, qpn)) = self.objects.timers.first().filter(|&&(due, _)| due <= now) {
             self.objects.timers.remove(&(due, qpn));
             self.with_qp(qpn, |hca, qp| match &qp.requester.in_flight {
@@ -458,6 +461,9 @@ impl Hca {
             return false;
         };
         let ticket = flight.ticket;
+        if matches!(response, Response::NotReady(_)) {
+            self.note(Mishap::PeerNotReady);
+        }
         match response {
             Response::Done => {
                 let pieces = self

@@ -15,7 +15,7 @@ use super::packet::{
 };
 use super::region::{Access, Accessor, Pieces};
 use super::work::{Arrival, Ending, Extra, Failure, RemoteOperation};
-use super::{Hca, Qp, Receives};
+use super::{Hca, Mishap, Qp, Receives};
 use crate::fabric::{pkeys_match, Fabric, PortId};
 use crate::journal::Breach;
 use crate::{breach, deny_unless};
@@ -401,7 +401,11 @@ impl Hca {
             who.pd = srq.pd;
         }
         let fetched = match fetched {
-            Ok(fetched) => fetched.ok_or(Rejection::NotReady)?,
+            Ok(Some(fetched)) => fetched,
+            Ok(None) => {
+                self.note(Mishap::NotReady(qp.setup.transport));
+                return Err(Rejection::NotReady);
+            }
             Err(breach) => {
                 self.break_qp(qp, breach);
                 return Err(Rejection::Reported(Syndrome::RemoteOperation));

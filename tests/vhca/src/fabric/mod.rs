@@ -171,6 +171,12 @@ impl Fabric {
         }
     }
 
+    /// Changes the description of a port's node, and tells the subnet manager.
+    pub fn describe(&mut self, port: PortId, description: &str) {
+        self.nodes[port.node].spec.description = description.into();
+        self.raise_trap(port, trap::Cause::DescriptionChanged);
+    }
+
     /// Pulls or plugs a port's cable.
     pub fn set_cable(&mut self, port: PortId, plugged: bool) {
         self.port_mut(port).link.unplugged = !plugged;

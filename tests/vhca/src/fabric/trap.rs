@@ -23,33 +23,37 @@ const INFORMATIONAL: u8 = 4;
 pub(super) enum Cause<'a> {
     LinkStateChanged,
     CapabilitiesChanged,
+    DescriptionChanged,
     BadMkey(&'a Mad),
 }
 
 impl Cause<'_> {
     fn notice(&self, issuer: &Port, node_type: u8) -> Notice {
         let lid = issuer.info.lid;
-        let (number, kind, fields): (u16, u8, &[&[u8]]) = match self {
-            Self::LinkStateChanged => (128, URGENT, &[lid.as_bytes()]),
-            Self::CapabilitiesChanged => {
+        let (number, kind, details): (u16, u8, Vec<u8>) = match self {
+            Self::LinkStateChanged => (128, URGENT, lid.as_bytes().into()),
+            Self::CapabilitiesChanged | Self::DescriptionChanged => {
+                // The last bit of the flags "other local changes", and of the changes themselves.
+                let other = [0, matches!(self, Self::DescriptionChanged).into()];
                 let mask = issuer.info.capability_mask.as_bytes();
                 (
                     144,
                     INFORMATIONAL,
-                    &[&[0; 2], lid.as_bytes(), &[0; 2], mask],
+                    [&[0; 2], lid.as_bytes(), &other, mask, &other].concat(),
                 )
             }
             Self::BadMkey(request) => (
                 256,
                 SECURITY,
-                &[
+                [
                     &[0; 4],
                     request.directed_slid.as_bytes(),
                     &[request.method, 0],
                     request.attribute.as_bytes(),
                     request.modifier.as_bytes(),
                     request.mkey.as_bytes(),
-                ],
+                ]
+                .concat(),
             ),
         };
         let mut notice = Notice {
@@ -59,7 +63,6 @@ impl Cause<'_> {
             issuer_lid: lid,
             ..Notice::new_zeroed()
         };
-        let details = fields.concat();
         notice.details[..details.len()].copy_from_slice(&details);
         notice
     }

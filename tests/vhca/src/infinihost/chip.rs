@@ -38,6 +38,9 @@ impl Chip {
         if !has_ddr && (options.ddr.is_some() || options.hidden) {
             return Err("ddr and hidden are for cards with on-card memory".into());
         }
+        if options.port1.or(options.port2).is_some() || options.stamps.is_some() {
+            return Err("port1, port2 and stamps are for ConnectX".into());
+        }
         if model == Model::Sinai && options.ports == Some(2) {
             return Err("it has one port".into());
         }

@@ -137,6 +137,11 @@ impl ConfigSpace {
         self.bytes[COMMAND] & COMMAND_MASTER != 0
     }
 
+    /// Whether the card interrupts with MSI-X, and not with its pin.
+    pub fn enables_msix(&self) -> bool {
+        self.bytes[MSIX + 3] & 0x80 != 0
+    }
+
     /// Whether the card may assert its interrupt pin.
     pub fn allows_intx(&self) -> bool {
         self.bytes[COMMAND + 1] & COMMAND_HIGH_INTX_DISABLE == 0

@@ -26,6 +26,8 @@ pub struct Interrupts {
     /// As in VFIO, the pin is masked whenever it is signalled, until QEMU unmasks it.
     masked: bool,
     pin_allowed: bool,
+    /// MSI-X is enabled.
+    pub sends_messages: bool,
     /// Injected: MSI-X messages are lost.
     pub lose_messages: bool,
     /// Injected: the pin is not connected.
