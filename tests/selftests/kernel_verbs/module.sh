@@ -8,15 +8,15 @@ verbs=/sys/kernel/debug/kernel_verbs
 
 # The cases that the stock drivers are known to fail. Documentation/limits.rst says how.
 declare -A stock_failures=(
-	[ib_mthca]="invalidation_as_plain_send query_device"
-	[mlx4_core]="query_device"
+	[ib_mthca]="inline_data invalidation_as_plain_send query_device srq_maxima_are_exact"
+	[mlx4_core]="inline_data query_device"
 )
 
-# Loads the module until the script ends.
+# Loads the module, with these parameters, until the script ends.
 load_kernel_verbs() {
 	[[ -e $verbs_module ]] || ktap_exit_fail_msg "$verbs_module is not built"
 	modprobe ib_core
-	insmod "$verbs_module" || ktap_exit_fail_msg "cannot load $verbs_module"
+	insmod "$verbs_module" "$@" || ktap_exit_fail_msg "cannot load $verbs_module"
 	trap 'rmmod kernel_verbs' EXIT
 }
 

@@ -29,6 +29,6 @@ heading "User verbs, with every byte compared"
 ../traffic/payload
 
 heading "Kernel verbs"
-../run_kselftest.sh --collection kernel_verbs
+../kernel_verbs/traffic.sh payload
 
 heading "All passed. For a shell in such a guest, run scripts/vm"

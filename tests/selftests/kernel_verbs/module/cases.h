@@ -6,7 +6,8 @@
 #include "link.h"
 
 extern const struct test_case payload_cases[], registration_cases[], error_cases[], event_cases[],
-	ring_cases[], shrinking_cases[], limit_cases[], attribute_cases[], fatal_cases[];
+	ring_cases[], shrinking_cases[], limit_cases[], attribute_cases[], sample_cases[],
+	fatal_cases[];
 
 struct message {
 	enum ib_wr_opcode opcode;
@@ -36,8 +37,5 @@ struct stream {
 
 /* Sends many messages in rounds, and checks each one's bytes, and that ids come back in order. */
 void stream(const struct link *link, struct stream plan);
-
-/* Skips the case if the QP was not granted that much inline data. */
-struct link *link_with_inline(const struct route *route, struct link_options options, u32 bytes);
 
 #endif

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
+#include <linux/module.h>
 #include <rdma/ib_cache.h>
 
 #include "link.h"
@@ -7,6 +8,16 @@
 /* Close to the end of their range, so that they wrap. */
 #define FIRST_PSN 0xfffff0
 #define READS_IN_FLIGHT 4
+
+static bool note_values;
+module_param(note_values, bool, 0);
+MODULE_PARM_DESC(note_values, "Note the keys, addresses and numbers that differ from run to run");
+
+void note_value(const char *name, u64 first, u32 count)
+{
+	if (note_values)
+		note("value %s %llu %u", name, first, count);
+}
 
 static void release_pd(void *pd)
 {
@@ -61,6 +72,9 @@ struct end *end_open(struct port port)
 	end->pd = created(ib_alloc_pd(port.device, 0));
 	defer(release_pd, end->pd);
 	end->rkey = dma_region_open(end->pd);
+	note_value("memory", end->dma, MEMORY_BYTES);
+	note_value("lkey", end->pd->local_dma_lkey, 1);
+	note_value("rkey", end->rkey, 1);
 	return end;
 }
 
@@ -135,6 +149,7 @@ struct ib_mr *region_open(const struct end *end, u32 pages)
 		skip("the card has no fast registration");
 	mr = created(ib_alloc_mr(end->pd, IB_MR_TYPE_MEM_REG, pages));
 	defer(release_fast_region, mr);
+	note_value("region", mr->rkey & ~0xff, 0x100);
 	return mr;
 }
 
@@ -187,6 +202,7 @@ int pair_create(struct pair *pair, const struct link_options *options)
 	pair->qp = qp;
 	pair->granted = init.cap;
 	defer(release_pair, pair);
+	note_value("qp", qp->qp_num, 1);
 	return 0;
 }
 
@@ -265,6 +281,7 @@ struct link *link_beside(const struct link *first)
 	link->from.events = link->to.events = 0;
 	require_equal(pair_create(&link->from, &link->options), 0);
 	require_equal(pair_create(&link->to, &link->options), 0);
+	require(link->from.granted.max_inline_data >= link->options.cap.max_inline_data);
 	link_connect(link);
 	return link;
 }

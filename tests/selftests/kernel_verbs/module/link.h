@@ -82,6 +82,9 @@ union request {
 	struct ib_reg_wr registration;
 };
 
+/* Names `count` values, so that two drivers' WQEs can be compared in spite of them. */
+void note_value(const char *name, u64 first, u32 count);
+
 struct end *end_open(struct port port);
 struct completions *completions_open(const struct end *end, u32 depth, bool callbacks);
 struct shared_queue *shared_queue_open(const struct end *end, u32 depth, u32 entries);

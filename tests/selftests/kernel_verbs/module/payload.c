@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Every kind of message on every transport. */
 
-#include <linux/unaligned.h>
-
 #include "cases.h"
 
 #define INLINE_BYTES 200
@@ -81,7 +79,7 @@ static void rc_read(const struct route *route)
 	transfer(link, (struct message){ IB_WR_RDMA_READ, 100, .flags = IB_SEND_FENCE });
 }
 
-/* Runs an atomic request on a word that holds `before`. The card takes memory for big-endian. */
+/* Runs an atomic request on a word that holds `before`. */
 static void run_atomic(const struct link *link, struct ib_atomic_wr operands,
 		       enum ib_wc_opcode completes_as, u64 before, u64 after)
 {
@@ -96,9 +94,9 @@ static void run_atomic(const struct link *link, struct ib_atomic_wr operands,
 	operands.wr.num_sge = 1;
 	operands.remote_addr = request.atomic.remote_addr;
 	operands.rkey = request.atomic.rkey;
-	put_unaligned_be64(before, to->memory + remote);
-	put_unaligned_be64(after, to->expected + remote);
-	put_unaligned_be64(before, from->expected + local);
+	*(u64 *)(to->memory + remote) = before;
+	*(u64 *)(to->expected + remote) = after;
+	*(u64 *)(from->expected + local) = before;
 
 	require_equal(ib_post_send(link->from.qp, &operands.wr, NULL), 0);
 	done = require_completion(link->from.sends, 0, IB_WC_SUCCESS);
@@ -153,9 +151,10 @@ static void rc_masked_atomics(const struct route *route)
 static void inline_data(const struct route *route)
 {
 	static const u32 sizes[] = { 0, 1, 12, 13, 28, 29, 44, 45, 60, 61, 104, 105, INLINE_BYTES };
+	struct ib_qp_cap cap = { .max_inline_data = INLINE_BYTES };
 
 	for (enum ib_qp_type type = IB_QPT_RC; type <= IB_QPT_UD; type++) {
-		struct link *link = link_with_inline(route, (struct link_options){ type }, INLINE_BYTES);
+		struct link *link = link_open(route, (struct link_options){ type, cap });
 
 		for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
 			struct message message = { IB_WR_SEND, sizes[i], 1 + i % 4, 2, IB_SEND_INLINE };

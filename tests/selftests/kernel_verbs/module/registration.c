@@ -36,7 +36,7 @@ static void register_pages(const struct link *link, struct ib_mr *mr, int access
 	require_equal(ib_map_mr_sg(mr, list, PAGES, NULL, PAGE_SIZE), PAGES);
 	require_equal(mr->length, REGION_BYTES);
 	/* Consumers change the key, and NFS the address too, after the mapping. */
-	ib_update_fast_reg_key(mr, ib_inc_rkey(mr->rkey));
+	ib_update_fast_reg_key(mr, seeded_below(0x100));
 	mr->iova |= 0x1234ULL << 32;
 	request.key = mr->rkey;
 	run_local(&link->to, &request.wr, IB_WC_REG_MR);

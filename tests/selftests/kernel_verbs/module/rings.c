@@ -92,13 +92,13 @@ static void uneven_requests(const struct route *route)
 {
 	struct link_options options = { IB_QPT_RC, .cap.max_recv_sge = 1 };
 	struct ib_qp_cap *cap = &options.cap;
-	u32 inline_bytes, messages;
 	struct link *link;
+	u32 messages;
 
 	require_equal(sscanf(route->arguments, "%u %u %u", &cap->max_send_wr, &cap->max_send_sge,
-			     &inline_bytes), 3);
+			     &cap->max_inline_data), 3);
 	cap->max_recv_wr = 2 * cap->max_send_wr + 64;
-	link = link_with_inline(route, options, inline_bytes);
+	link = link_open(route, options);
 	messages = 4 * link->from.granted.max_send_wr;
 	stream(link, (struct stream){ messages, .to_the_brim = true, .largest = true });
 	stream(link, (struct stream){ messages, .signal_every = 5 });

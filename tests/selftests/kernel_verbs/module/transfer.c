@@ -171,14 +171,3 @@ struct ib_wc transfer(const struct link *link, struct message message)
 	release_to(resources);
 	return received;
 }
-
-struct link *link_with_inline(const struct route *route, struct link_options options, u32 bytes)
-{
-	struct link *link;
-
-	options.cap.max_inline_data = bytes;
-	link = link_open(route, options);
-	if (link->from.granted.max_inline_data < bytes)
-		skip("the driver grants no inline data");
-	return link;
-}
