@@ -13,6 +13,7 @@ pub(crate) mod dma_pool;
 pub(crate) mod irq;
 pub(crate) mod machine;
 pub(crate) mod mmio;
+pub(crate) mod opaque;
 #[macro_use]
 pub(crate) mod param;
 pub(crate) mod pci;

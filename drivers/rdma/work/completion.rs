@@ -2,11 +2,13 @@
 
 //! Work completions, written straight into the array of the consumer that polls.
 
-use crate::{bindings, rdma::event::QpHandle};
+use crate::{bindings, rdma::event::QpHandle, support::opaque};
 use core::{
     ffi::c_int,
-    mem::{ManuallyDrop, MaybeUninit},
+    marker::PhantomData,
+    mem::{offset_of, ManuallyDrop, MaybeUninit},
     ops::BitOr,
+    ptr::NonNull,
 };
 
 /// Why a request failed.
@@ -103,8 +105,6 @@ pub(crate) struct Sender {
     pub(crate) service_level: u8,
     /// The low bits of our own LID.
     pub(crate) path_bits: u8,
-    /// The P_Key, on QP1 only.
-    pub(crate) pkey_index: u16,
 }
 
 /// The place for one completion.
@@ -113,6 +113,50 @@ pub(crate) struct Sender {
 /// that succeeded, [`Self::set_sender`] and what its flags announce.
 #[repr(transparent)]
 pub(crate) struct Completion(MaybeUninit<bindings::ib_wc>);
+
+/// The places that a consumer has lent for completions, as far as they are yet to be filled.
+///
+/// # Invariants
+///
+/// `left` places at `next` are valid and lent to nobody else during `'a`.
+pub(crate) struct Completions<'a> {
+    next: NonNull<Completion>,
+    left: usize,
+    lifetime: PhantomData<&'a mut Completion>,
+}
+
+impl<'a> Completions<'a> {
+    /// # Safety
+    ///
+    /// The arguments must meet the invariants, and `count` must not be 0.
+    #[inline(always)]
+    pub(super) unsafe fn new(first: *mut bindings::ib_wc, count: usize) -> Self {
+        Self {
+            // SAFETY: A valid place is not null.
+            next: unsafe { NonNull::new_unchecked(first.cast()) },
+            left: count,
+            lifetime: PhantomData,
+        }
+    }
+
+    /// How many there are.
+    #[inline(always)]
+    pub(crate) fn left(&self) -> usize {
+        self.left
+    }
+
+    /// Takes the next, which must then be filled.
+    #[inline(always)]
+    pub(crate) fn take(&mut self) -> Option<&'a mut Completion> {
+        self.left = opaque::number(self.left.checked_sub(1)?);
+        let mut place = self.next;
+        // SAFETY: By the invariant the place is valid, and we now let go of it.
+        unsafe {
+            self.next = opaque::pointer(place.add(1));
+            Some(place.as_mut())
+        }
+    }
+}
 
 /// Stores to fields of a [`Completion`].
 macro_rules! store {
@@ -173,10 +217,49 @@ impl Completion {
             self,
             src_qp = sender.qpn,
             slid = sender.lid.into(),
-            pkey_index = sender.pkey_index,
             sl = sender.service_level,
             dlid_path_bits = sender.path_bits,
         );
+    }
+
+    /// Reports a receive like `earlier` in its QP, its operation and its sender.
+    #[inline(always)]
+    pub(crate) fn succeed_like(
+        &mut self,
+        earlier: &Self,
+        id: u64,
+        flags: CompletionFlags,
+        bytes: u32,
+    ) {
+        use bindings::ib_wc as Wc;
+        for (start, end) in [
+            (offset_of!(Wc, status), offset_of!(Wc, vendor_err)),
+            (offset_of!(Wc, qp), offset_of!(Wc, ex)),
+            (offset_of!(Wc, src_qp), offset_of!(Wc, wc_flags)),
+            (offset_of!(Wc, pkey_index), offset_of!(Wc, port_num)),
+        ] {
+            let (from, to) = (
+                earlier.0.as_ptr().cast::<u8>(),
+                self.0.as_mut_ptr().cast::<u8>(),
+            );
+            // SAFETY: The range lies in both, which are distinct since one is borrowed uniquely.
+            unsafe {
+                to.add(start)
+                    .copy_from_nonoverlapping(from.add(start), end.wrapping_sub(start))
+            };
+        }
+        store!(
+            self,
+            __bindgen_anon_1.wr_id = ManuallyDrop::new(id),
+            byte_len = bytes,
+            wc_flags = flags.0 as c_int,
+        );
+    }
+
+    /// Gives the index of the P_Key, which counts on QP1 only.
+    #[inline(always)]
+    pub(crate) fn set_pkey_index(&mut self, index: u16) {
+        store!(self, pkey_index = index);
     }
 
     /// Gives the immediate data, in network byte order.

@@ -8,9 +8,10 @@
 mod completion;
 mod request;
 
-pub(crate) use completion::{Completion, CompletionFlags, Operation, Sender, Status};
+pub(crate) use completion::{Completion, CompletionFlags, Completions, Operation, Sender, Status};
 pub(crate) use request::{
-    Addressee, Connected, Datagram, List, Opcode, Receive, Remote, Request, SendFlags, SendRequest,
+    Addressee, Connected, Datagram, Entry, List, Opcode, Receive, Remote, Request, SendFlags,
+    SendRequest,
 };
 
 use super::{
@@ -22,18 +23,29 @@ use super::{
     srq::Srq,
 };
 use crate::bindings;
+use core::{marker::PhantomData, mem::MaybeUninit};
 use kernel::{error::to_result, prelude::*};
 
-/// The first request of a chain that was not posted, and why. Those before it were.
-pub(crate) struct Refused<R> {
-    /// The request.
-    pub(crate) request: R,
-    /// The reason.
-    pub(crate) error: Error,
+/// The outcome of posting a chain of requests.
+#[must_use]
+pub(crate) struct Posted(c_int);
+
+impl Posted {
+    /// All were posted.
+    pub(crate) const ALL: Self = Self(0);
 }
 
-/// The outcome of posting a chain of requests.
-pub(crate) type Posted<R> = Result<(), Refused<R>>;
+/// Where the consumer learns which request of a chain was not posted.
+pub(crate) struct Refusal<'a, R>(&'a mut MaybeUninit<*const c_void>, PhantomData<fn(R)>);
+
+impl<R: Request> Refusal<'_, R> {
+    /// Says that the chain was posted up to `request`, and why no further.
+    #[inline(always)]
+    pub(crate) fn at(self, request: R, error: Error) -> Posted {
+        self.0.write(request.address());
+        Posted(error.to_errno())
+    }
+}
 
 /// Which completion raises the next event of a CQ.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,26 +59,45 @@ pub(crate) enum Notify {
 /// The verbs of the data path. Each `post` is given the first request of a chain.
 pub(crate) trait Operations: qp::Operations + ah::Operations + mr::Operations {
     /// Posts sends to an RC, UC or XRC QP.
-    fn post_connected<'a>(qp: &Qp<Self>, first: Connected<'a, Self>)
-        -> Posted<Connected<'a, Self>>;
+    fn post_connected<'a>(
+        qp: &Qp<Self>,
+        first: Connected<'a, Self>,
+        refusal: Refusal<'_, Connected<'a, Self>>,
+    ) -> Posted;
 
     /// Posts sends to a UD QP.
-    fn post_datagrams<'a>(qp: &Qp<Self>, first: Datagram<'a, Self>) -> Posted<Datagram<'a, Self>>;
+    fn post_datagrams<'a>(
+        qp: &Qp<Self>,
+        first: Datagram<'a, Self>,
+        refusal: Refusal<'_, Datagram<'a, Self>>,
+    ) -> Posted;
 
     /// Posts sends to QP0 or QP1.
-    fn post_management<'a>(qp: &Qp<Self>, first: Datagram<'a, Self>) -> Posted<Datagram<'a, Self>>;
+    fn post_management<'a>(
+        qp: &Qp<Self>,
+        first: Datagram<'a, Self>,
+        refusal: Refusal<'_, Datagram<'a, Self>>,
+    ) -> Posted;
 
     /// Posts receives to a QP.
-    fn post_receives<'a>(qp: &Qp<Self>, first: Receive<'a>) -> Posted<Receive<'a>>;
+    fn post_receives<'a>(
+        qp: &Qp<Self>,
+        first: Receive<'a>,
+        refusal: Refusal<'_, Receive<'a>>,
+    ) -> Posted;
 
     /// Posts receives to an SRQ.
-    fn post_shared<'a>(srq: &Srq<Self>, first: Receive<'a>) -> Posted<Receive<'a>>;
+    fn post_shared<'a>(
+        srq: &Srq<Self>,
+        first: Receive<'a>,
+        refusal: Refusal<'_, Receive<'a>>,
+    ) -> Posted;
 
     /// Whether a poll would find nothing. It may always say no.
     fn is_empty(cq: &Cq<Self>) -> bool;
 
-    /// Fills `completions` from the start, and returns how many it left unused.
-    fn poll(cq: &Cq<Self>, completions: &mut [Completion]) -> usize;
+    /// Fills `completions` from the start, and returns how many it filled.
+    fn poll(cq: &Cq<Self>, completions: Completions<'_>) -> usize;
 
     /// Asks for one event. An entry that is already waiting must raise it too.
     fn arm(cq: &Cq<Self>, notify: Notify) -> Result;
@@ -102,17 +133,11 @@ pub(super) fn install<D: Operations>(_: &D, ops: &mut bindings::ib_device_ops) {
 unsafe fn submit<R: request::View>(
     first: *const R::Raw,
     bad: *mut *const R::Raw,
-    post: impl FnOnce(R) -> Posted<R>,
+    post: impl FnOnce(R, Refusal<'_, R>) -> Posted,
 ) -> c_int {
     // SAFETY: By this function's contract.
-    match unsafe { R::from_raw(first) }.map_or(Ok(()), post) {
-        Ok(()) => 0,
-        Err(Refused { request, error }) => {
-            // SAFETY: By this function's contract.
-            unsafe { bad.write(request.as_raw()) };
-            error.to_errno()
-        }
-    }
+    let (first, bad) = unsafe { (R::from_raw(first), &mut *bad.cast()) };
+    first.map_or(0, |first| post(first, Refusal(bad, PhantomData)).0)
 }
 
 /// # Safety
@@ -131,7 +156,9 @@ unsafe extern "C" fn post_send<D: Operations>(
         match kind {
             bindings::IB_QPT_UD => post_datagrams(qp, first, bad),
             bindings::IB_QPT_SMI | bindings::IB_QPT_GSI => post_management(qp, first, bad),
-            _ => submit(first, bad, |first| D::post_connected(qp, first)),
+            _ => submit(first, bad, |first, refusal| {
+                D::post_connected(qp, first, refusal)
+            }),
         }
     }
 }
@@ -140,26 +167,34 @@ unsafe extern "C" fn post_send<D: Operations>(
 ///
 /// As for [`submit`], with a chain of datagrams.
 #[inline(never)]
-unsafe fn post_datagrams<D: Operations>(
+unsafe extern "C" fn post_datagrams<D: Operations>(
     qp: &Qp<D>,
     first: *const bindings::ib_send_wr,
     bad: *mut *const bindings::ib_send_wr,
 ) -> c_int {
     // SAFETY: Passed on to the caller.
-    unsafe { submit(first, bad, |first| D::post_datagrams(qp, first)) }
+    unsafe {
+        submit(first, bad, |first, refusal| {
+            D::post_datagrams(qp, first, refusal)
+        })
+    }
 }
 
 /// # Safety
 ///
 /// As for [`submit`], with a chain of datagrams.
 #[inline(never)]
-unsafe fn post_management<D: Operations>(
+unsafe extern "C" fn post_management<D: Operations>(
     qp: &Qp<D>,
     first: *const bindings::ib_send_wr,
     bad: *mut *const bindings::ib_send_wr,
 ) -> c_int {
     // SAFETY: Passed on to the caller.
-    unsafe { submit(first, bad, |first| D::post_management(qp, first)) }
+    unsafe {
+        submit(first, bad, |first, refusal| {
+            D::post_management(qp, first, refusal)
+        })
+    }
 }
 
 /// # Safety
@@ -174,7 +209,9 @@ unsafe extern "C" fn post_recv<D: Operations>(
     // never passes a null `bad`.
     unsafe {
         let qp = Qp::<D>::from_raw(qp);
-        submit(first, bad, |first| D::post_receives(qp, first))
+        submit(first, bad, |first, refusal| {
+            D::post_receives(qp, first, refusal)
+        })
     }
 }
 
@@ -189,7 +226,9 @@ unsafe extern "C" fn post_srq_recv<D: Operations>(
     // SAFETY: As in `post_recv`.
     unsafe {
         let srq = Srq::<D>::from_raw(srq);
-        submit(first, bad, |first| D::post_shared(srq, first))
+        submit(first, bad, |first, refusal| {
+            D::post_shared(srq, first, refusal)
+        })
     }
 }
 
@@ -216,7 +255,7 @@ unsafe extern "C" fn poll_cq<D: Operations>(
 ///
 /// Nothing else may use the `count` elements at `completions` during the call.
 #[inline(never)]
-unsafe fn fill<D: Operations>(
+unsafe extern "C" fn fill<D: Operations>(
     cq: &Cq<D>,
     count: c_int,
     completions: *mut bindings::ib_wc,
@@ -224,10 +263,8 @@ unsafe fn fill<D: Operations>(
     if count <= 0 {
         return 0;
     }
-    // SAFETY: By this function's contract. A `Completion` is an `ib_wc` that may be uninitialised.
-    let lent = unsafe { core::slice::from_raw_parts_mut(completions.cast(), count as usize) };
-    let unused = D::poll(cq, lent);
-    (count as usize).saturating_sub(unused) as c_int
+    // SAFETY: By this function's contract.
+    D::poll(cq, unsafe { Completions::new(completions, count as usize) }) as c_int
 }
 
 /// # Safety

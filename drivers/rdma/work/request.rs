@@ -24,6 +24,9 @@ pub(crate) trait Request: Copy {
     /// The consumer's name for the request, which its completion repeats.
     fn id(self) -> u64;
 
+    /// Where the consumer has it.
+    fn address(self) -> *const core::ffi::c_void;
+
     /// The next request of the chain.
     fn next(self) -> Option<Self>;
 }
@@ -36,8 +39,6 @@ pub(super) trait View: Request {
     ///
     /// `raw` must be null or start a chain that meets the view's invariants, while the view lives.
     unsafe fn from_raw(raw: *const Self::Raw) -> Option<Self>;
-
-    fn as_raw(self) -> *const Self::Raw;
 }
 
 /// One piece of memory in a gather or scatter list.
@@ -92,17 +93,22 @@ impl<'a> List<'a> {
         self.len
     }
 
-    /// An entry.
+    /// The entry that starts `offset` bytes into the list.
+    ///
+    /// # Safety
+    ///
+    /// One of the entries must start there.
     #[inline(always)]
-    pub(crate) fn get(self, index: u32) -> Option<&'a Entry> {
-        // SAFETY: By the invariant, the entries below `len` are valid.
-        (index < self.len).then(|| unsafe { &*self.first.add(index as usize) })
+    pub(crate) unsafe fn at_offset(self, offset: usize) -> &'a Entry {
+        // SAFETY: By the invariant, the entries are valid.
+        unsafe { &*self.first.byte_add(offset) }
     }
 
     /// All entries.
     #[inline]
     pub(crate) fn iter(self) -> impl Iterator<Item = &'a Entry> {
-        (0..self.len).map_while(move |index| self.get(index))
+        // SAFETY: By the invariant, the entries below `len` are valid.
+        (0..self.len).map(move |index| unsafe { &*self.first.add(index as usize) })
     }
 
     /// The length of all entries together.
@@ -118,8 +124,6 @@ pub(crate) struct Opcode(u32);
 
 #[allow(missing_docs)]
 impl Opcode {
-    pub(crate) const WRITE: Self = Self(bindings::IB_WR_RDMA_WRITE);
-    pub(crate) const WRITE_IMMEDIATE: Self = Self(bindings::IB_WR_RDMA_WRITE_WITH_IMM);
     pub(crate) const SEND: Self = Self(bindings::IB_WR_SEND);
     pub(crate) const SEND_IMMEDIATE: Self = Self(bindings::IB_WR_SEND_WITH_IMM);
     pub(crate) const READ: Self = Self(bindings::IB_WR_RDMA_READ);
@@ -136,6 +140,12 @@ impl Opcode {
     #[inline(always)]
     pub(crate) const fn index(self) -> usize {
         self.0 as usize
+    }
+
+    /// Whether it is one of those five: a write, a send or a read.
+    #[inline(always)]
+    pub(crate) const fn is_transfer(self) -> bool {
+        self.0 <= Self::READ.0
     }
 
     /// Whether it is a send, with or without immediate data.
@@ -264,24 +274,24 @@ macro_rules! view {
                 // INVARIANT: The caller vouches for the chain.
                 NonNull::new(raw.cast_mut()).map(|$pointer| $build)
             }
-
-            #[inline(always)]
-            fn as_raw(self) -> *const Self::Raw {
-                self.raw.as_ptr()
-            }
         }
 
         impl<$($generics)*> Request for $view {
             #[inline(always)]
             fn id(self) -> u64 {
                 // SAFETY: The request is valid, and both members of the union are one word.
-                unsafe { *(*self.as_raw()).__bindgen_anon_1.wr_id }
+                unsafe { *self.raw.as_ref().__bindgen_anon_1.wr_id }
+            }
+
+            #[inline(always)]
+            fn address(self) -> *const core::ffi::c_void {
+                self.raw.as_ptr().cast()
             }
 
             #[inline(always)]
             fn next(self) -> Option<Self> {
                 // SAFETY: The request is valid, and the invariants hold for its whole chain.
-                unsafe { Self::from_raw((*self.as_raw()).next) }
+                unsafe { Self::from_raw(self.raw.as_ref().next) }
             }
         }
     };
@@ -379,8 +389,13 @@ impl<'a> SendRequest<'a> {
     /// Its immediate data, in network byte order, if its opcode has any.
     #[inline(always)]
     pub(crate) fn immediate(self) -> u32 {
-        // SAFETY: Both members of the union are one 32-bit word.
-        unsafe { *self.fields().ex.imm_data }
+        // SAFETY: Both members of the union are one 32-bit word. The consumer need not have set
+        // it, so it is read as memory that C wrote.
+        unsafe {
+            (&raw const (*self.raw.as_ptr()).ex)
+                .cast::<u32>()
+                .read_volatile()
+        }
     }
 
     /// The key to invalidate, if its opcode has one.
@@ -428,8 +443,7 @@ impl<'a, D: mr::Operations> Connected<'a, D> {
     /// The far end, if it is an RDMA write or read.
     #[inline(always)]
     pub(crate) fn remote(self) -> Option<Remote> {
-        use Opcode as O;
-        let is_rdma = matches!(self.opcode(), O::WRITE | O::WRITE_IMMEDIATE | O::READ);
+        let is_rdma = self.opcode().is_transfer() && !self.opcode().is_plain_send();
         // SAFETY: By the invariant, these opcodes come in this structure.
         let rdma = unsafe { self.container::<bindings::ib_rdma_wr>(is_rdma) }?;
         Some(Remote {

@@ -12,7 +12,7 @@ use crate::{
         common::doorbell::{ArmCommand, ArmCq},
         infinihost::doorbell::{self, ArbelSend, RecordType},
     },
-    verbs::data::{Binding, Doorbell, Family, Outline, Place, Record, Role},
+    verbs::data::{join, Binding, Doorbell, Family, Place, Record, Role},
 };
 use kernel::prelude::*;
 
@@ -26,7 +26,8 @@ impl Family for Arbel {
 pub(crate) struct SendBell {
     record: Record,
     doorbell: Doorbell,
-    blank: ArbelSend,
+    /// The raw doorbell with only the number of the QP.
+    blank: u64,
 }
 
 impl SendDoorbell for SendBell {
@@ -39,7 +40,7 @@ impl SendDoorbell for SendBell {
         Ok(Self {
             record: Record::new(binding.memory, 0),
             doorbell: Doorbell::new(binding.card, ArbelSend::OFFSET)?,
-            blank: ArbelSend::new().with_qpn(binding.number),
+            blank: join(ArbelSend::new().with_qpn(binding.number).raw()),
         })
     }
 
@@ -48,15 +49,12 @@ impl SendDoorbell for SendBell {
     }
 
     #[inline(always)]
-    fn ring(&self, _: u32, first: Outline, before: u32, after: u32) {
+    fn ring(&self, first: u64, before: u32, after: u32) {
         record_count(&self.record, after);
-        let [counts, _] = ArbelSend::new()
+        let counts = ArbelSend::new()
             .with_count(after.wrapping_sub(before) as u8)
-            .with_counter(before as u16)
-            .with_fence(first.fence != 0)
-            .raw();
-        let [_, qpn] = self.blank.raw();
-        (self.doorbell).ring([counts | first.opcode, qpn | first.units.to_be()]);
+            .with_counter(before as u16);
+        self.doorbell.ring(self.blank | join(counts.raw()) | first);
     }
 }
 
@@ -116,6 +114,6 @@ impl CqDoorbell for CqBell {
             .with_arm_sequence(sequence)
             .with_arm_command(command);
         self.arming.span().put_pair(0, record.raw());
-        (self.doorbell).ring(ArmCq::of(self.number, command, sequence, index).raw());
+        (self.doorbell).ring(join(ArmCq::of(self.number, command, sequence, index).raw()));
     }
 }

@@ -3,7 +3,7 @@
 //! The receive queues and SRQs of Arbel and Hermon, whose doorbell is a count in host memory.
 
 use crate::verbs::data::{
-    write_barrier, Binding, Engine, Outline, Place, ReceiveEngine, Record, Role, Slots,
+    write_barrier, Binding, Engine, Mark, Outline, Place, ReceiveEngine, Record, Role, Slots,
 };
 use core::marker::PhantomData;
 use kernel::prelude::*;
@@ -38,7 +38,9 @@ impl<H: Header> Engine for Recorded<H> {
     }
 
     #[inline(always)]
-    fn begin(_: &Slots<Self>) {}
+    fn begin(slots: &Slots<Self>) -> (Place<'_, Self>, ()) {
+        (slots.at(Mark::Next), ())
+    }
 
     #[inline(always)]
     fn publish<'a>(&self, (): &mut (), place: Place<'a, Self>, _: Outline) -> Place<'a, Self> {
@@ -46,7 +48,8 @@ impl<H: Header> Engine for Recorded<H> {
     }
 
     #[inline(always)]
-    fn ring(&self, (): (), _: u32, after: u32) {
+    fn ring(&self, (): (), next: Place<'_, Self>, _: u32, after: u32) {
+        next.remember(Mark::Next);
         record_count(&self.0, after);
     }
 }

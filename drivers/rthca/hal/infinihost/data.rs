@@ -10,14 +10,15 @@ use crate::{
         },
         infinihost::{
             cqe::{Cqe, ErrorCqe, ReceiveOpcode, RECEIVE_ERROR, SEND_ERROR},
+            doorbell::TavorSend,
             wqe::{Control, Link, RawControl},
         },
     },
     plan::sizing::{PairGeometry, Ring, PACKET_HEADER_BYTES},
-    rdma::work::{Completion, CompletionFlags, Operation, SendFlags, Sender},
+    rdma::work::{Operation, SendFlags, Sender},
     verbs::data::{
-        options_table, write_barrier, Binding, CqFormat, Engine, Entry, Failure, Mark, Meaning,
-        Options, Outline, Place, RawCqe, Role, Route, SendEngine, Slots, Span,
+        join, options_table, write_barrier, Binding, CqFormat, Engine, Entry, Failure, Mark,
+        Meaning, Options, Outline, Place, RawCqe, Role, Route, SendEngine, Slots, Span,
     },
 };
 use kernel::prelude::*;
@@ -48,8 +49,8 @@ pub(crate) trait SendDoorbell: Sized + Send + Sync + 'static {
     /// The queue is empty again.
     fn reset(&self) {}
 
-    /// As [`Engine::ring`], for a batch whose first WQE is at the raw `address`.
-    fn ring(&self, address: u32, first: Outline, before: u32, after: u32);
+    /// As [`Engine::ring`], given the raw bits of the doorbell that describe the first WQE.
+    fn ring(&self, first: u64, before: u32, after: u32);
 }
 
 /// Sends that are each described by the link in the one before.
@@ -61,8 +62,8 @@ pub(crate) struct Sends<B> {
 
 pub(crate) struct Chain<'a, E> {
     last: Place<'a, E>,
-    /// The raw address of the batch's first WQE, and its outline. It has no units until then.
-    first: (u32, Outline),
+    /// The batch's first WQE, once it has one; with its address, if the doorbell takes that.
+    first: Outline,
 }
 
 impl<B: SendDoorbell> Engine for Sends<B> {
@@ -86,11 +87,10 @@ impl<B: SendDoorbell> Engine for Sends<B> {
     }
 
     #[inline(always)]
-    fn begin(slots: &Slots<Self>) -> Chain<'_, Self> {
-        Chain {
-            last: slots.at(Mark::Companion),
-            first: (0, Outline::NONE),
-        }
+    fn begin(slots: &Slots<Self>) -> (Place<'_, Self>, Chain<'_, Self>) {
+        let last = slots.at(Mark::Companion);
+        let first = Outline::NONE;
+        (last.next(), Chain { last, first })
     }
 
     #[inline(always)]
@@ -100,44 +100,47 @@ impl<B: SendDoorbell> Engine for Sends<B> {
         place: Place<'a, Self>,
         outline: Outline,
     ) -> Place<'a, Self> {
-        let mut size = outline.raw_size();
+        let mut link = outline.with(Outline::from_raw([place.raw_address(), 0]));
+        let is_first = chain.first == Outline::NONE;
+        if is_first {
+            chain.first = if B::FOLLOWS_CHAIN { link } else { outline };
+        }
+        if is_first || !B::FOLLOWS_CHAIN {
+            link = link.with(Outline::from_raw([0, OWN_DOORBELL]));
+        }
         if B::FOLLOWS_CHAIN {
-            place.first_unit().put_pair(0, [0, 0]);
-        } else {
-            size |= OWN_DOORBELL;
+            place.first_unit().put_double(0, 0);
         }
-        if chain.first.1.units == 0 {
-            chain.first = (place.raw_address(), outline);
-            size |= OWN_DOORBELL;
-        }
-        let link = chain.last.first_unit();
-        link.put_word(0, place.raw_address() | outline.opcode);
         write_barrier();
-        link.put_word(4, size);
+        chain.last.first_unit().put_double(0, link.0);
         chain.last = place;
         place.next()
     }
 
     #[inline(always)]
-    fn ring(&self, chain: Chain<'_, Self>, before: u32, after: u32) {
+    fn ring(&self, chain: Chain<'_, Self>, _: Place<'_, Self>, before: u32, after: u32) {
         chain.last.remember(Mark::Companion);
-        let (address, first) = chain.first;
-        self.doorbell.ring(address, first, before, after);
+        // A doorbell has its fence in the first word.
+        const MOVE_FENCE: u64 = Outline::FENCE.0 | join(TavorSend::new().with_fence(true).raw());
+        let mut first = chain.first.0;
+        if first & Outline::FENCE.0 != 0 {
+            first ^= MOVE_FENCE;
+        }
+        self.doorbell.ring(first, before, after);
     }
 }
 
 impl<B: SendDoorbell> Sends<B> {
     const OPTIONS: &'static [Options; SendFlags::COMBINATIONS] = &options_table!(|flags| {
         let checksum = B::CHECKSUMS && flags.checksum();
-        let control = Control::new()
+        let [control, _] = Control::new()
             .with_always_set(true)
             .with_signaled(flags.signaled())
             .with_solicited(flags.solicited())
             .with_ip_checksum(checksum)
-            .with_transport_checksum(checksum);
-        let ([control, _], [_, fence]) =
-            (control.raw(), Link::new().with_fence(flags.fence()).raw());
-        Options { control, fence }
+            .with_transport_checksum(checksum)
+            .raw();
+        control
     });
 }
 
@@ -205,6 +208,7 @@ pub(crate) struct Completions<B>(B);
 
 impl<B: CqDoorbell> CqFormat for Completions<B> {
     const FLIPS_OWNER: bool = false;
+    const INVALIDATES: bool = false;
     const KIND_BITS: u32 = u32::MAX;
     const RECEIVES: &'static [Option<Meaning>; Meaning::OPCODES] = &{
         use ReceiveOpcode::*;
@@ -245,21 +249,31 @@ impl<B: CqDoorbell> CqFormat for Completions<B> {
     }
 
     #[inline(always)]
-    fn report_receive(cqe: RawCqe, meaning: Meaning, completion: &mut Completion) {
+    fn sender(cqe: RawCqe) -> (Sender, bool) {
         let cqe = Cqe::from_raw(cqe);
-        let flags = meaning.flags | CompletionFlags::GLOBAL.when(cqe.global());
-        completion.succeed(meaning.operation, flags, cqe.byte_count());
-        completion.set_immediate(cqe.immediate().to_be());
-        completion.set_sender(Sender {
+        let sender = Sender {
             qpn: cqe.source_qpn(),
             lid: cqe.source_lid(),
             service_level: cqe.service_level(),
             path_bits: cqe.path_bits(),
-            pkey_index: cqe.pkey_index(),
-        });
-        if cqe.ip_ok() && cqe.checksum_high() & cqe.checksum_low() == u8::MAX {
-            completion.set_flags(flags | CompletionFlags::CHECKSUM_OK);
-        }
+        };
+        (sender, cqe.global())
+    }
+
+    #[inline(always)]
+    fn immediate(cqe: RawCqe) -> u32 {
+        Cqe::from_raw(cqe).immediate().to_be()
+    }
+
+    #[inline(always)]
+    fn pkey_index(cqe: RawCqe) -> u16 {
+        Cqe::from_raw(cqe).pkey_index()
+    }
+
+    #[inline(always)]
+    fn checksum_ok(cqe: RawCqe) -> bool {
+        let cqe = Cqe::from_raw(cqe);
+        cqe.ip_ok() && cqe.checksum_high() & cqe.checksum_low() == u8::MAX
     }
 
     fn failure(cqe: RawCqe) -> Option<Failure> {

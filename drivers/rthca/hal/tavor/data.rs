@@ -16,7 +16,7 @@ use crate::{
         },
     },
     verbs::data::{
-        write_barrier, Binding, Doorbell, Engine, Entry, Family, Mark, Outline, Place,
+        join, write_barrier, Binding, Doorbell, Engine, Entry, Family, Mark, Outline, Place,
         ReceiveEngine, Role, Slots,
     },
 };
@@ -34,7 +34,8 @@ impl Family for Tavor {
 
 pub(crate) struct SendBell {
     doorbell: Doorbell,
-    blank: TavorSend,
+    /// The raw doorbell with only the number of the QP.
+    blank: u64,
 }
 
 impl SendDoorbell for SendBell {
@@ -46,15 +47,13 @@ impl SendDoorbell for SendBell {
     fn new(binding: &Binding<'_>) -> Result<Self> {
         Ok(Self {
             doorbell: Doorbell::new(binding.card, TavorSend::OFFSET)?,
-            blank: TavorSend::new().with_qpn(binding.number),
+            blank: join(TavorSend::new().with_qpn(binding.number).raw()),
         })
     }
 
     #[inline(always)]
-    fn ring(&self, address: u32, first: Outline, _: u32, _: u32) {
-        let [fence, _] = TavorSend::new().with_fence(first.fence != 0).raw();
-        let [_, qpn] = self.blank.raw();
-        (self.doorbell).ring([address | fence | first.opcode, qpn | first.units.to_be()]);
+    fn ring(&self, first: u64, _: u32, _: u32) {
+        self.doorbell.ring(self.blank | first);
     }
 }
 
@@ -88,12 +87,23 @@ impl<const SHARED: bool> Engine for Receives<SHARED> {
     fn prepare(&self, _: &Slots<Self>) {}
 
     #[inline(always)]
-    fn begin(slots: &Slots<Self>) -> Batch<'_, Self> {
-        Batch {
-            last: slots.at(Mark::Companion),
-            address: slots.at(Mark::Next).raw_address(),
-            size: 0,
-        }
+    fn begin(slots: &Slots<Self>) -> (Place<'_, Self>, Batch<'_, Self>) {
+        let last = slots.at(Mark::Companion);
+        // The last WQE of an SRQ may have come back, and lead elsewhere now.
+        let first = if SHARED {
+            slots.at(Mark::Next)
+        } else {
+            last.next()
+        };
+        let (address, size) = (first.raw_address(), 0);
+        (
+            first,
+            Batch {
+                last,
+                address,
+                size,
+            },
+        )
     }
 
     #[inline(always)]
@@ -103,7 +113,7 @@ impl<const SHARED: bool> Engine for Receives<SHARED> {
         place: Place<'a, Self>,
         outline: Outline,
     ) -> Place<'a, Self> {
-        let size = if SHARED { 0 } else { outline.raw_size() };
+        let [_, size] = if SHARED { [0, 0] } else { outline.raw() };
         place.first_unit().put_word(4, Self::END_OF_CHAIN);
         write_barrier();
         batch.last.first_unit().put_word(4, OWN_DOORBELL | size);
@@ -115,11 +125,14 @@ impl<const SHARED: bool> Engine for Receives<SHARED> {
     }
 
     #[inline(always)]
-    fn ring(&self, batch: Batch<'_, Self>, before: u32, after: u32) {
+    fn ring(&self, batch: Batch<'_, Self>, next: Place<'_, Self>, before: u32, after: u32) {
+        if SHARED {
+            next.remember(Mark::Next);
+        }
         batch.last.remember(Mark::Companion);
         let count = TavorReceive::new().with_count(after.wrapping_sub(before) as u8);
         let ([_, count], [_, number]) = (count.raw(), self.blank.raw());
-        (self.doorbell).ring([batch.address | batch.size, number | count]);
+        (self.doorbell).ring(join([batch.address | batch.size, number | count]));
     }
 }
 
@@ -149,7 +162,7 @@ impl CqBell {
     #[inline(always)]
     fn ring(&self, command: TavorCqCommand, parameter: u32) {
         let doorbell = self.blank.with_command(command).with_parameter(parameter);
-        self.doorbell.ring(doorbell.raw());
+        self.doorbell.ring(join(doorbell.raw()));
     }
 }
 

@@ -2,7 +2,7 @@
 
 //! What the data path needs of a family. A "raw" word is as it lies in the card's memory.
 
-use super::{Body, Entry, Meaning, Options, Place, RingMemory, Route, Slots, Span, Target};
+use super::{join, Body, Entry, Meaning, Options, Place, RingMemory, Route, Slots, Span, Target};
 use crate::{
     card::Card,
     hw::common::{
@@ -13,7 +13,7 @@ use crate::{
     plan::sizing::{PairGeometry, Ring},
     rdma::{
         ah, mr,
-        work::{Completion, Connected, Datagram, SendFlags},
+        work::{Connected, Datagram, SendFlags, Sender},
     },
     verbs::{self, Ah, Mr},
 };
@@ -46,34 +46,48 @@ pub(crate) enum Role {
     Shared,
 }
 
-/// What the card must be told of a WQE, besides its contents.
-#[derive(Clone, Copy)]
-pub(crate) struct Outline {
-    /// Its size, in units of [`UNIT`].
-    pub(crate) units: u32,
-    /// The raw bits of a send's opcode, where links and control segments have them.
-    pub(crate) opcode: u32,
-    /// The raw bit of a send's fence, in the word that has its size.
-    pub(crate) fence: u32,
-}
+/// What the card must be told of a WQE besides its contents: its size, and a send's opcode and
+/// fence.
+///
+/// It is two raw words, joined. Links, control segments and doorbells have these bits in the same
+/// places, on every family.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Outline(pub(crate) u64);
 
 impl Outline {
     /// That of no WQE.
-    pub(crate) const NONE: Self = Self {
-        units: 0,
-        opcode: 0,
-        fence: 0,
-    };
+    pub(crate) const NONE: Self = Self(0);
+    pub(crate) const FENCE: Self = Self::from_raw([0, 0x40_u32.to_be()]);
 
-    /// The raw word with the size and the fence.
     #[inline(always)]
-    pub(crate) fn raw_size(&self) -> u32 {
-        self.units.to_be() | self.fence
+    pub(crate) const fn from_raw(words: [u32; 2]) -> Self {
+        Self(join(words))
     }
 
     #[inline(always)]
-    pub(crate) fn bytes(&self) -> usize {
-        (self.units as usize).wrapping_mul(UNIT)
+    pub(crate) const fn of(opcode: Opcode) -> Self {
+        Self::from_raw([(opcode.code() as u32).to_be(), 0])
+    }
+
+    /// Adds a size, in units of [`UNIT`]. No ring has room for one that overflows its six bits.
+    #[inline(always)]
+    pub(crate) const fn with_units(self, units: u32) -> Self {
+        self.with(Self((units as u8 as u64).to_be()))
+    }
+
+    #[inline(always)]
+    pub(crate) const fn with(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
+    #[inline(always)]
+    pub(crate) fn raw(self) -> [u32; 2] {
+        zerocopy::transmute!(self.0)
+    }
+
+    #[inline(always)]
+    pub(crate) fn bytes(self) -> usize {
+        ((u64::from_be(self.0) & 0x3f) as usize).wrapping_mul(UNIT)
     }
 }
 
@@ -99,7 +113,8 @@ pub(crate) trait Engine: Sized + Send + Sync + 'static {
     /// Puts a ring that the card does not own into its first state.
     fn prepare(&self, slots: &Slots<Self>);
 
-    fn begin(slots: &Slots<Self>) -> Self::Batch<'_>;
+    /// Also returns the place for the batch's first WQE.
+    fn begin(slots: &Slots<Self>) -> (Place<'_, Self>, Self::Batch<'_>);
 
     /// Moves a WQE that was built for `place` into the ring, and returns where it starts.
     #[inline(always)]
@@ -115,8 +130,8 @@ pub(crate) trait Engine: Sized + Send + Sync + 'static {
         outline: Outline,
     ) -> Place<'a, Self>;
 
-    /// Announces a batch that took the count of requests from `before` to `after`.
-    fn ring(&self, batch: Self::Batch<'_>, before: u32, after: u32);
+    /// Announces a batch that took the count of requests from `before` to `after`, and notes where the next starts.
+    fn ring(&self, batch: Self::Batch<'_>, next: Place<'_, Self>, before: u32, after: u32);
 }
 
 /// The engine of a receive queue or of an SRQ.
@@ -204,6 +219,8 @@ pub(crate) trait CqFormat: Sized + Send + Sync + 'static {
     const KIND_BITS: u32;
     /// What the opcodes of receives mean. That of a failure means nothing, here or for sends.
     const RECEIVES: &'static [Option<Meaning>; Meaning::OPCODES];
+    /// One of them reports an invalidated key.
+    const INVALIDATES: bool;
 
     fn new(binding: &Binding<'_>) -> Result<Self>;
 
@@ -215,8 +232,16 @@ pub(crate) trait CqFormat: Sized + Send + Sync + 'static {
 
     fn byte_count(cqe: RawCqe) -> u32;
 
-    /// Reports all of a receive that succeeded, but for whose it is.
-    fn report_receive(cqe: RawCqe, meaning: Meaning, completion: &mut Completion);
+    /// Where a received message came from, and whether it has a global route header.
+    fn sender(cqe: RawCqe) -> (Sender, bool);
+
+    /// The immediate data or the key that was invalidated, as a raw word.
+    fn immediate(cqe: RawCqe) -> u32;
+
+    fn pkey_index(cqe: RawCqe) -> u16;
+
+    /// Whether the IP and transport checksums of a received message are known to be right.
+    fn checksum_ok(cqe: RawCqe) -> bool;
 
     /// Reads an entry, if it is a failure.
     fn failure(cqe: RawCqe) -> Option<Failure>;

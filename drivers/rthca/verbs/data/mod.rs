@@ -26,12 +26,11 @@ pub(crate) use family::{
 };
 pub(crate) use pair::{Changes, PairRings, PairSetup};
 pub(crate) use primitives::{
-    write_barrier, Doorbell, Entry, Mark, Place, Record, Shared, Slots, Span, Target,
+    join, write_barrier, Doorbell, Entry, Mark, Place, Record, Shared, Slots, Span, Target,
 };
 pub(crate) use receive::SharedRing;
 pub(crate) use send::{
-    admit_atomic, admit_datagram, options_table, put_inline, raw_opcode, Body, Management, Options,
-    Route,
+    admit_atomic, admit_datagram, options_table, put_inline, Body, Management, Options, Route,
 };
 
 use crate::memory::{self, Buffer};

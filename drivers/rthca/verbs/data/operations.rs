@@ -2,27 +2,37 @@
 
 //! The verbs of the data path. The queues of a process never come here, and refuse them.
 
-use super::pair::Pair;
+use super::{pair::Pair, queue::WorkQueue, send::SendQueue};
 use crate::{
     rdma::{
         cq::Cq,
         qp::Qp,
         srq::Srq,
-        work::{self, Completion, Connected, Datagram, Notify, Posted, Receive, Refused},
+        work::{self, Completions, Connected, Datagram, Notify, Posted, Receive, Refusal, Request},
     },
+    support::opaque,
     verbs::{queues::Family, Device},
 };
 use kernel::prelude::*;
 
 #[inline(always)]
-fn or_refuse<T, R>(rings: Option<T>, request: R) -> Result<T, Refused<R>> {
-    let error = EINVAL;
-    rings.ok_or(Refused { request, error })
+fn pair<F: Family>(qp: &Qp<Device<F>>) -> Option<&Pair<F>> {
+    Some(&qp.rings()?.pair)
 }
 
+/// Has `post` post to `queue`, if there is one.
 #[inline(always)]
-fn pair<F: Family, R>(qp: &Qp<Device<F>>, request: R) -> Result<&Pair<F>, Refused<R>> {
-    or_refuse(qp.rings().map(|rings| &*rings.pair), request)
+fn post_to<Q, R: Request>(
+    queue: Option<&Q>,
+    first: R,
+    refusal: Refusal<'_, R>,
+    post: impl FnOnce(&Q, R, Refusal<'_, R>) -> Posted,
+) -> Posted {
+    match queue {
+        // Otherwise both this address and the one that it is part of would take a register.
+        Some(queue) => post(opaque::reference(queue), first, refusal),
+        None => refusal.at(first, EINVAL),
+    }
 }
 
 impl<F: Family> work::Operations for Device<F> {
@@ -30,28 +40,67 @@ impl<F: Family> work::Operations for Device<F> {
     fn post_connected<'a>(
         qp: &Qp<Self>,
         first: Connected<'a, Self>,
-    ) -> Posted<Connected<'a, Self>> {
-        pair(qp, first)?.sends.post_connected(first)
+        refusal: Refusal<'_, Connected<'a, Self>>,
+    ) -> Posted {
+        post_to(
+            pair(qp).map(|pair| &pair.sends),
+            first,
+            refusal,
+            SendQueue::post_connected,
+        )
     }
 
     #[inline(always)]
-    fn post_datagrams<'a>(qp: &Qp<Self>, first: Datagram<'a, Self>) -> Posted<Datagram<'a, Self>> {
-        pair(qp, first)?.sends.post_datagrams(first)
+    fn post_datagrams<'a>(
+        qp: &Qp<Self>,
+        first: Datagram<'a, Self>,
+        refusal: Refusal<'_, Datagram<'a, Self>>,
+    ) -> Posted {
+        post_to(
+            pair(qp).map(|pair| &pair.sends),
+            first,
+            refusal,
+            SendQueue::post_datagrams,
+        )
     }
 
     #[inline(always)]
-    fn post_management<'a>(qp: &Qp<Self>, first: Datagram<'a, Self>) -> Posted<Datagram<'a, Self>> {
-        pair(qp, first)?.sends.post_management(qp, first)
+    fn post_management<'a>(
+        qp: &Qp<Self>,
+        first: Datagram<'a, Self>,
+        refusal: Refusal<'_, Datagram<'a, Self>>,
+    ) -> Posted {
+        post_to(pair(qp), first, refusal, |pair, first, refusal| {
+            pair.sends.post_management(qp, first, refusal)
+        })
     }
 
     #[inline(always)]
-    fn post_receives<'a>(qp: &Qp<Self>, first: Receive<'a>) -> Posted<Receive<'a>> {
-        pair(qp, first)?.receives.post_receives(first)
+    fn post_receives<'a>(
+        qp: &Qp<Self>,
+        first: Receive<'a>,
+        refusal: Refusal<'_, Receive<'a>>,
+    ) -> Posted {
+        post_to(
+            pair(qp).map(|pair| &pair.receives),
+            first,
+            refusal,
+            WorkQueue::post_receives,
+        )
     }
 
     #[inline(always)]
-    fn post_shared<'a>(srq: &Srq<Self>, first: Receive<'a>) -> Posted<Receive<'a>> {
-        or_refuse(srq.ring(), first)?.queue.post_receives(first)
+    fn post_shared<'a>(
+        srq: &Srq<Self>,
+        first: Receive<'a>,
+        refusal: Refusal<'_, Receive<'a>>,
+    ) -> Posted {
+        post_to(
+            srq.ring().map(|ring| &ring.queue),
+            first,
+            refusal,
+            WorkQueue::post_receives,
+        )
     }
 
     #[inline(always)]
@@ -60,10 +109,10 @@ impl<F: Family> work::Operations for Device<F> {
     }
 
     #[inline(always)]
-    fn poll(cq: &Cq<Self>, completions: &mut [Completion]) -> usize {
+    fn poll(cq: &Cq<Self>, completions: Completions<'_>) -> usize {
         match cq.ring().queue() {
-            Some(queue) => queue.poll(completions),
-            None => completions.len(),
+            Some(queue) => opaque::reference(&**queue).poll(completions),
+            None => 0,
         }
     }
 

@@ -7,7 +7,7 @@ use super::{
     Engine, Mark, Outline, Place, Role, Shared, Slots,
 };
 use crate::{
-    rdma::work::{Posted, Refused, Request},
+    rdma::work::{Posted, Refusal, Request},
     support::worker::Alarm,
 };
 use kernel::{prelude::*, static_lock_class, sync::Arc};
@@ -21,13 +21,13 @@ const IN_USE: u32 = 1;
 pub(super) struct WorkQueue<E> {
     #[pin]
     posting: IrqLock<()>,
-    /// Changes only under `posting`, as does `abandoned`.
+    /// Changes only under `posting`, as does `live_depth`.
     posted: Counter,
     /// Changes only under the lock of the CQ, or of an SRQ's free list.
     retired: Counter,
     depth: u32,
-    /// The card is dead, so a post must wake the CQ's consumer itself.
-    abandoned: Shared<bool>,
+    /// The depth, or 0 once the card is dead and a post must wake the CQ's consumer itself.
+    live_depth: Shared<u32>,
     pub(super) slots: Slots<E>,
     pub(super) engine: E,
     waker: Option<Arc<Alarm>>,
@@ -53,7 +53,7 @@ impl<E: Engine> WorkQueue<E> {
             posted: Counter::new(0),
             retired: Counter::new(0),
             depth,
-            abandoned: Shared::new(false),
+            live_depth: Shared::new(*depth),
             slots,
             engine,
             waker,
@@ -85,7 +85,7 @@ impl<E: Engine> WorkQueue<E> {
     /// Notes that the card is dead.
     pub(super) fn abandon(&self) {
         let _posting = self.posting.lock();
-        self.abandoned.set(true);
+        self.live_depth.set(0);
     }
 
     /// The requests that have not been retired.
@@ -108,7 +108,7 @@ impl<E: Engine> WorkQueue<E> {
         }
         let _posting = self.posting.lock();
         let before = self.posted.get();
-        if before.wrapping_sub(self.retired.get()) >= self.depth || self.abandoned.get() {
+        if before.wrapping_sub(self.retired.get()) >= self.live_depth.get() {
             return false;
         }
         let mut batch = self.begin(before);
@@ -125,8 +125,9 @@ impl<E: Engine> WorkQueue<E> {
     pub(super) fn post_chain<R: Request>(
         &self,
         mut request: R,
+        refusal: Refusal<'_, R>,
         build: impl Fn(Place<'_, E>, R) -> Option<Outline>,
-    ) -> Posted<R> {
+    ) -> Posted {
         let _posting = self.posting.lock();
         let error = loop {
             let before = self.posted.get();
@@ -156,18 +157,19 @@ impl<E: Engine> WorkQueue<E> {
                 break error;
             }
         };
-        if self.abandoned.get() {
+        if self.live_depth.get() == 0 {
             self.wake();
         }
-        error.map_or(Ok(()), |error| Err(Refused { request, error }))
+        error.map_or(Posted::ALL, |error| refusal.at(request, error))
     }
 
     #[inline(always)]
     fn begin(&self, count: u32) -> Batch<'_, E> {
+        let (place, state) = E::begin(&self.slots);
         Batch {
-            place: self.slots.at(Mark::Next),
+            place,
             count,
-            state: E::begin(&self.slots),
+            state,
         }
     }
 
@@ -186,9 +188,9 @@ impl<E: Engine> WorkQueue<E> {
 
     #[inline(always)]
     fn commit(&self, batch: Batch<'_, E>, before: u32) {
-        batch.place.remember(Mark::Next);
         self.posted.set(batch.count);
-        self.engine.ring(batch.state, before, batch.count);
+        self.engine
+            .ring(batch.state, batch.place, before, batch.count);
     }
 
     #[cold]

@@ -10,7 +10,7 @@ use crate::{
     card::Card,
     hw::common::wqe::{Data, UNIT},
     plan::sizing::{Ring, SharedGeometry},
-    rdma::work::{Posted, Receive},
+    rdma::work::{Posted, Receive, Refusal},
     support::worker::Alarm,
 };
 use kernel::{prelude::*, static_lock_class, sync::Arc};
@@ -39,16 +39,24 @@ impl<E: ReceiveEngine> WorkQueue<E> {
     }
 
     #[inline(always)]
-    pub(super) fn post_receives<'a>(&self, first: Receive<'a>) -> Posted<Receive<'a>> {
+    pub(super) fn post_receives<'a>(
+        &self,
+        first: Receive<'a>,
+        refusal: Refusal<'_, Receive<'a>>,
+    ) -> Posted {
         match self.post_alone(first, build) {
-            true => Ok(()),
-            false => self.post_receive_chain(first),
+            true => Posted::ALL,
+            false => self.post_receive_chain(first, refusal),
         }
     }
 
     #[inline(never)]
-    fn post_receive_chain<'a>(&self, first: Receive<'a>) -> Posted<Receive<'a>> {
-        self.post_chain(first, build)
+    fn post_receive_chain<'a>(
+        &self,
+        first: Receive<'a>,
+        refusal: Refusal<'_, Receive<'a>>,
+    ) -> Posted {
+        self.post_chain(first, refusal, build)
     }
 }
 
@@ -59,10 +67,7 @@ fn build<E: ReceiveEngine>(place: Place<'_, E>, request: Receive<'_>) -> Option<
     if let Some(unit) = list.spare_unit().filter(|_| E::ENDS_LISTS) {
         unit.put(0, Data::END_OF_LIST.raw());
     }
-    Some(Outline {
-        units: list.units(),
-        ..Outline::NONE
-    })
+    Some(Outline::NONE.with_units(list.units()))
 }
 
 /// The ring of a kernel consumer's SRQ.

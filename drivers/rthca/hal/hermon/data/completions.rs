@@ -11,8 +11,8 @@ use crate::{
         },
     },
     plan::sizing::Ring,
-    rdma::work::{Completion, CompletionFlags, Operation, Sender},
-    verbs::data::{Binding, CqFormat, Doorbell, Failure, Meaning, RawCqe, Record},
+    rdma::work::{CompletionFlags, Operation, Sender},
+    verbs::data::{join, Binding, CqFormat, Doorbell, Failure, Meaning, RawCqe, Record},
 };
 use kernel::prelude::*;
 
@@ -24,6 +24,7 @@ pub(crate) struct Completions {
 
 impl CqFormat for Completions {
     const FLIPS_OWNER: bool = true;
+    const INVALIDATES: bool = true;
     const KIND_BITS: u32 = 0xff_u32.to_be();
     const RECEIVES: &'static [Option<Meaning>; Meaning::OPCODES] = &{
         use {Operation::*, ReceiveOpcode as O};
@@ -67,26 +68,32 @@ impl CqFormat for Completions {
     }
 
     #[inline(always)]
-    fn report_receive(cqe: RawCqe, meaning: Meaning, completion: &mut Completion) {
+    fn sender(cqe: RawCqe) -> (Sender, bool) {
         let cqe = Cqe::from_raw(cqe);
-        let flags = meaning.flags | CompletionFlags::GLOBAL.when(cqe.global());
-        completion.succeed(meaning.operation, flags, cqe.byte_count());
-        match meaning.flags.contains(CompletionFlags::INVALIDATED) {
-            true => completion.set_invalidated_key(cqe.immediate()),
-            false => completion.set_immediate(cqe.immediate().to_be()),
-        }
-        completion.set_sender(Sender {
+        let sender = Sender {
             qpn: cqe.source_qpn(),
             lid: cqe.source_lid(),
             service_level: cqe.service_level(),
             path_bits: cqe.path_bits(),
-            pkey_index: cqe.pkey_index(),
-        });
-        if cqe.transport_checksum_ok()
+        };
+        (sender, cqe.global())
+    }
+
+    #[inline(always)]
+    fn immediate(cqe: RawCqe) -> u32 {
+        Cqe::from_raw(cqe).immediate().to_be()
+    }
+
+    #[inline(always)]
+    fn pkey_index(cqe: RawCqe) -> u16 {
+        Cqe::from_raw(cqe).pkey_index()
+    }
+
+    #[inline(always)]
+    fn checksum_ok(cqe: RawCqe) -> bool {
+        let cqe = Cqe::from_raw(cqe);
+        cqe.transport_checksum_ok()
             || cqe.ip_ok() && (cqe.tcp() || cqe.udp()) && cqe.checksum() == u16::MAX
-        {
-            completion.set_flags(flags | CompletionFlags::CHECKSUM_OK);
-        }
     }
 
     fn failure(cqe: RawCqe) -> Option<Failure> {
@@ -113,6 +120,6 @@ impl CqFormat for Completions {
         let [_, arming] = record.raw();
         self.record.span().put_word(4, arming);
         let doorbell = ArmCq::of(self.number, command, sequence, record.arm_index());
-        self.doorbell.ring(doorbell.raw());
+        self.doorbell.ring(join(doorbell.raw()));
     }
 }

@@ -14,7 +14,7 @@ use crate::{
         work::{self, Connected, Datagram, List},
     },
     verbs::{
-        data::{admit_atomic, admit_datagram, write_barrier, Body, Target},
+        data::{admit_atomic, admit_datagram, write_barrier, Body, Outline, Target},
         Ah, Family, Mr,
     },
 };
@@ -104,6 +104,6 @@ pub(super) fn large_send<F: Family, D: ah::Operations<Ah = Ah<F>>>(
 
     let [big, ..] = Control::new().with_big_large_send(bytes > LINE).raw();
     let mut body = Body::new(Opcode::LargeSend, list.units());
-    body.opcode |= big;
+    body.outline = body.outline.with(Outline::from_raw([big, 0]));
     Some(body)
 }

@@ -27,8 +27,8 @@ use crate::{
     verbs::{
         self,
         data::{
-            options_table, put_inline, raw_opcode, write_barrier, Binding, Body, Engine, Mark,
-            Options, Outline, Place, Role, Route, SendEngine, Shared, Slots, Span, Target,
+            options_table, put_inline, write_barrier, Binding, Body, Engine, Mark, Options,
+            Outline, Place, Role, Route, SendEngine, Shared, Slots, Span, Target,
         },
         Ah, Mr,
     },
@@ -41,8 +41,7 @@ const OWNER: u32 = Control::new().with_owner(true).raw()[0];
 const FIRST_STAMP: u32 = STAMP.to_be() | OWNER;
 
 const OPTIONS: &[Options; SendFlags::COMBINATIONS] = &options_table!(|flags| {
-    let [_, fence, control, _] = Control::new()
-        .with_fence(flags.fence())
+    let [_, _, control, _] = Control::new()
         .with_completion(if flags.signaled() {
             Control::SIGNALED
         } else {
@@ -52,7 +51,7 @@ const OPTIONS: &[Options; SendFlags::COMBINATIONS] = &options_table!(|flags| {
         .with_ip_checksum(flags.checksum())
         .with_transport_checksum(flags.checksum())
         .raw();
-    Options { control, fence }
+    control
 });
 
 pub(crate) struct Sends {
@@ -74,10 +73,11 @@ pub(crate) struct Sends {
 #[inline(always)]
 fn hand_over(place: Place<'_, Sends>, outline: Outline) {
     let control = place.first_unit();
-    control.put_word(4, outline.raw_size());
+    let [opcode, size] = outline.raw();
+    control.put_word(4, size);
     let owner = !control.word(0) & OWNER;
     write_barrier();
-    control.put_word(0, owner | outline.opcode);
+    control.put_word(0, owner | opcode);
 }
 
 impl Sends {
@@ -149,12 +149,8 @@ impl Sends {
             block.put(offset, Inline::of(filler as u32).raw());
         }
         let [silent, ..] = Control::new().with_no_error_completion(true).raw();
-        let nop = Outline {
-            units: (bytes / UNIT) as u32,
-            opcode: raw_opcode(Opcode::Nop) | silent,
-            fence: 0,
-        };
-        hand_over(place, nop);
+        let nop = Outline::of(Opcode::Nop).with_units((bytes / UNIT) as u32);
+        hand_over(place, nop.with(Outline::from_raw([silent, 0])));
         self.pass_blocks(place, bytes)
     }
 }
@@ -182,7 +178,9 @@ impl Engine for Sends {
     }
 
     #[inline(always)]
-    fn begin(_: &Slots<Self>) {}
+    fn begin(slots: &Slots<Self>) -> (Place<'_, Self>, ()) {
+        (slots.at(Mark::Next), ())
+    }
 
     #[inline(always)]
     fn settle<'a>(&self, place: Place<'a, Self>, outline: Outline) -> Place<'a, Self> {
@@ -215,7 +213,8 @@ impl Engine for Sends {
     }
 
     #[inline(always)]
-    fn ring(&self, (): (), _: u32, _: u32) {
+    fn ring(&self, (): (), next: Place<'_, Self>, _: u32, _: u32) {
+        next.remember(Mark::Next);
         self.register.write_raw(self.doorbell);
     }
 }

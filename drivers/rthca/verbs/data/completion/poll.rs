@@ -2,74 +2,65 @@
 
 //! The poll of a CQ that has entries.
 //!
-//! Entries are taken in runs that have one opcode and one work queue, so all that follows from
-//! those is found once. An entry that starts no run goes to [`rare`](super::rare).
+//! An entry is decoded in full, and then those that follow it for the same queue and with the same
+//! opcode are taken without that work. One that is out of the ordinary goes to
+//! [`rare`](super::rare).
 
 use super::{
     super::{
         pair::Pair,
         primitives::{Entry, Reader},
         queue::WorkQueue,
-        CqFormat, Engine, Family, Place, ReceiveEngine,
+        CqFormat, Engine, Family, Place, ReceiveEngine, SharedRing,
     },
     members::Members,
     CompletionQueue, Meaning, Roster,
 };
-use crate::rdma::work::Completion;
-use core::mem::take;
+use crate::rdma::work::{Completion, CompletionFlags, Completions};
 
 /// One call of the poll.
-struct Poll<'a, F: Family> {
-    reader: Reader<'a, F::Completions>,
-    /// Those that are yet to be filled.
-    completions: &'a mut [Completion],
+pub(super) struct Poll<'a, F: Family> {
+    pub(super) reader: Reader<'a, F::Completions>,
+    pub(super) completions: Completions<'a>,
 }
 
 impl<F: Family> CompletionQueue<F> {
-    /// Fills `completions` from the start, and returns how many it left unused.
+    /// Fills `completions` from the start, and returns how many it filled.
     #[inline(always)]
-    pub(in super::super) fn poll(&self, completions: &mut [Completion]) -> usize {
+    pub(in super::super) fn poll(&self, completions: Completions<'_>) -> usize {
         match self.serves_srq.get() {
             true => self.poll_with_srq(completions),
-            false => self.poll_runs::<false>(completions),
+            false => self.poll_entries::<false>(completions),
         }
     }
 
     /// Stands apart, since its second lock would cost every poll some registers.
     #[inline(never)]
-    fn poll_with_srq(&self, completions: &mut [Completion]) -> usize {
-        self.poll_runs::<true>(completions)
+    fn poll_with_srq(&self, completions: Completions<'_>) -> usize {
+        self.poll_entries::<true>(completions)
     }
 
     #[inline(always)]
-    fn poll_runs<const SRQ: bool>(&self, completions: &mut [Completion]) -> usize {
+    fn poll_entries<const SRQ: bool>(&self, completions: Completions<'_>) -> usize {
+        let asked = completions.left();
         let mut roster = self.roster.lock();
         let mut poll = Poll::<F> {
             reader: self.entries.read(),
             completions,
         };
-        while !poll.completions.is_empty() {
+        while poll.completions.left() != 0 {
             let Some(entry) = poll.reader.peek() else {
                 if !self.entries.is_alive() {
-                    poll.completions = self.flush(&mut roster, take(&mut poll.completions));
+                    poll.completions = self.flush(&mut roster, poll.completions);
                 }
                 break;
             };
-            if poll.take_run::<SRQ>(&roster, entry).is_none() {
-                let Some(completion) = poll.completions.first_mut() else {
-                    break;
-                };
-                let taken = self.take_rare(&roster, entry, completion);
-                if taken.fills() {
-                    poll.advance();
-                }
-                if taken.consumes() {
-                    poll.reader.consume();
-                }
+            if poll.take::<SRQ>(&roster, entry).is_none() {
+                poll = self.take_rare(&roster, entry, poll);
             }
         }
         self.finish(poll.reader);
-        poll.completions.len()
+        asked.wrapping_sub(poll.completions.left())
     }
 
     /// Gives the card the entries that were consumed.
@@ -88,114 +79,152 @@ impl<E: Engine> WorkQueue<E> {
     }
 }
 
-impl<'a, F: Family> Poll<'a, F> {
-    #[inline(always)]
-    fn advance(&mut self) {
-        self.completions = take(&mut self.completions).get_mut(1..).unwrap_or_default();
-    }
+/// Reports a receive that succeeded, but for whose it is. Returns the flags that a receive of the
+/// same kind and origin has too.
+#[inline(always)]
+pub(super) fn report_receive<C: CqFormat>(
+    entry: Entry<'_>,
+    meaning: Meaning,
+    completion: &mut Completion,
+) -> CompletionFlags {
+    let (sender, is_global) = C::sender(entry.raw());
+    let flags = meaning.flags | CompletionFlags::GLOBAL.when(is_global);
+    completion.set_sender(sender);
+    completion.succeed(meaning.operation, flags, C::byte_count(entry.raw()));
+    report_message::<C>(entry, flags, completion);
+    flags
+}
 
-    /// Takes the run that `first` starts. Returns `None` if it took nothing.
+/// Adds what each message has of its own, besides its length.
+#[inline(always)]
+fn report_message<C: CqFormat>(
+    entry: Entry<'_>,
+    flags: CompletionFlags,
+    completion: &mut Completion,
+) {
+    let immediate = C::immediate(entry.raw());
+    match C::INVALIDATES && flags.contains(CompletionFlags::INVALIDATED) {
+        true => completion.set_invalidated_key(u32::from_be(immediate)),
+        false => completion.set_immediate(immediate),
+    }
+    completion.set_pkey_index(C::pkey_index(entry.raw()));
+    if C::checksum_ok(entry.raw()) {
+        completion.set_flags(flags | CompletionFlags::CHECKSUM_OK);
+    }
+}
+
+impl<'a, F: Family> Poll<'a, F> {
+    /// Takes `first` and any like it. Returns `None` if it took nothing.
     #[inline(always)]
-    fn take_run<const SRQ: bool>(&mut self, roster: &Roster<F>, first: Entry<'a>) -> Option<()> {
+    fn take<const SRQ: bool>(&mut self, roster: &Roster<F>, first: Entry<'a>) -> Option<()> {
         let (is_send, opcode) = F::Completions::kind(first.raw());
         if is_send {
             let meaning = Meaning::find(Meaning::SENDS, opcode)?;
-            return self.take_sends(roster.senders.get(first.qpn())?, first, meaning);
+            return self.take_sends(roster.senders.get(first.first_word())?, first, meaning);
         }
         let meaning = Meaning::find(F::Completions::RECEIVES, opcode)?;
-        let pair = roster.receivers.get(first.qpn())?;
-        match SRQ && pair.shared.is_some() {
-            true => self.take_shared(&roster.receivers, pair, first, meaning),
-            false => self.take_receives(pair, first, meaning),
+        let pair = roster.receivers.get(first.first_word())?;
+        match pair.shared.as_deref().filter(|_| SRQ) {
+            Some(shared) => self.take_shared(&roster.receivers, shared, pair, first, meaning),
+            None => self.take_receives(pair, first, meaning),
         }
     }
 
-    /// A QP that signals every request has no path of its own: see `Documentation/`.
+    /// Consumes an entry of `kind`, and returns the next if there is room and it is of that kind.
+    #[inline(always)]
+    fn next_like(&mut self, kind: u32) -> Option<Entry<'a>> {
+        if !self.reader.consume() || self.completions.left() == 0 {
+            return None;
+        }
+        self.reader.peek_like(kind)
+    }
+
     #[inline(always)]
     fn take_sends(&mut self, pair: &Pair<F>, first: Entry<'a>, meaning: Meaning) -> Option<()> {
-        let queue = &pair.sends.queue;
+        let (queue, kind) = (&pair.sends.queue, first.kind::<F::Completions>());
         let mut retirement = queue.retire();
-        self.run(first, pair, same_pair(first), |pair, entry, completion| {
-            let id = retirement.send(queue.named_by::<F::Completions>(entry)?)?;
+        let mut retire = |entry| retirement.send(queue.named_by::<F::Completions>(entry)?);
+        let (mut entry, mut id) = (first, retire(first)?);
+        while let Some(completion) = self.completions.take() {
             completion.identify(id, &pair.handle);
             let bytes = F::Completions::byte_count(entry.raw());
             completion.succeed(meaning.operation, meaning.flags, bytes);
-            Some(())
-        })
+
+            let next = self
+                .next_like(kind)
+                .filter(|next| next.first_word() == pair.number);
+            match next.and_then(|next| Some((next, retire(next)?))) {
+                Some(found) => (entry, id) = found,
+                None => break,
+            }
+        }
+        Some(())
     }
 
     #[inline(always)]
     fn take_receives(&mut self, pair: &Pair<F>, first: Entry<'a>, meaning: Meaning) -> Option<()> {
         let mut retirement = pair.receives.retire();
-        self.run(first, pair, same_pair(first), |pair, entry, completion| {
-            let (id, _) = retirement.oldest_receive()?;
-            completion.identify(id, &pair.handle);
-            F::Completions::report_receive(entry.raw(), meaning, completion);
-            Some(())
-        })
+        let (id, _) = retirement.oldest_receive()?;
+        let model = self.completions.take()?;
+        model.identify(id, &pair.handle);
+        let flags = report_receive::<F::Completions>(first, meaning, model);
+
+        let (kind, origin) = (first.kind::<F::Completions>(), first.origin());
+        while let Some(entry) = self.next_like(kind) {
+            if entry.first_word() != pair.number || entry.origin() != origin {
+                break;
+            }
+            let Some((id, _)) = retirement.oldest_receive() else {
+                break;
+            };
+            let completion = self.completions.take()?;
+            completion.succeed_like(model, id, flags, F::Completions::byte_count(entry.raw()));
+            report_message::<F::Completions>(entry, flags, completion);
+        }
+        Some(())
     }
 
-    /// The run goes on through all QPs of the SRQ, under one hold of its lock.
+    /// Goes on through all QPs of the SRQ, under one hold of its lock.
     #[inline(always)]
     fn take_shared<'p>(
         &mut self,
         receivers: &'p Members<F>,
-        pair: &'p Pair<F>,
+        shared: &SharedRing<F>,
+        mut pair: &'p Pair<F>,
         first: Entry<'a>,
         meaning: Meaning,
     ) -> Option<()> {
-        let shared = pair.shared.as_deref()?;
-        let same_srq = |pair: &'p Pair<F>, entry: Entry<'a>| {
-            if entry.qpn() == pair.number {
-                return Some(pair);
-            }
-            let other = receivers.get(entry.qpn())?;
-            core::ptr::eq(other.shared.as_deref()?, shared).then_some(other)
-        };
         let _freeing = shared.freeing.lock();
-        let mut retirement = shared.queue.retire();
-        self.run(first, pair, same_srq, |pair, entry, completion| {
-            let place = shared.queue.named_by::<F::Completions>(entry)?;
-            let id = retirement.shared(place, F::SharedReceives::link)?;
+        let (queue, kind) = (&shared.queue, first.kind::<F::Completions>());
+        let mut retirement = queue.retire();
+        let mut retire = |entry| {
+            retirement.shared(
+                queue.named_by::<F::Completions>(entry)?,
+                F::SharedReceives::link,
+            )
+        };
+        let shares = |other: &&Pair<F>| {
+            other
+                .shared
+                .as_deref()
+                .is_some_and(|it| core::ptr::eq(it, shared))
+        };
+        let (mut entry, mut id) = (first, retire(first)?);
+        while let Some(completion) = self.completions.take() {
             completion.identify(id, &pair.handle);
-            F::Completions::report_receive(entry.raw(), meaning, completion);
-            Some(())
-        })
-    }
+            report_receive::<F::Completions>(entry, meaning, completion);
 
-    /// Has `report` take `first`, and then each entry of the same kind for which `follow` finds a
-    /// QP. Returns `None` if it took nothing.
-    #[inline(always)]
-    fn run<'p>(
-        &mut self,
-        first: Entry<'a>,
-        mut pair: &'p Pair<F>,
-        follow: impl Fn(&'p Pair<F>, Entry<'a>) -> Option<&'p Pair<F>>,
-        mut report: impl FnMut(&Pair<F>, Entry<'a>, &mut Completion) -> Option<()>,
-    ) -> Option<()> {
-        let (kind, mut entry) = (first.kind::<F::Completions>(), first);
-        loop {
-            if report(pair, entry, self.completions.first_mut()?).is_none() {
-                return (!entry.is(first)).then_some(());
-            }
-            self.advance();
-            if !self.reader.consume() || self.completions.is_empty() {
-                return Some(());
-            }
-            let next = self.reader.peek_like(kind);
-            match next.and_then(|next| Some((follow(pair, next)?, next))) {
-                Some(found) => (pair, entry) = found,
-                None => return Some(()),
+            let next = self.next_like(kind).and_then(|next| {
+                if next.first_word() != pair.number {
+                    pair = receivers.get(next.first_word()).filter(shares)?;
+                }
+                Some((next, retire(next)?))
+            });
+            match next {
+                Some(found) => (entry, id) = found,
+                None => break,
             }
         }
+        Some(())
     }
-}
-
-/// Follows the entries of the QP that `first` is for.
-#[inline(always)]
-fn same_pair<'p, F: Family>(
-    first: Entry<'_>,
-) -> impl Fn(&'p Pair<F>, Entry<'_>) -> Option<&'p Pair<F>> {
-    let [number, ..] = first.raw();
-    move |pair, entry| matches!(entry.raw(), [same, ..] if same == number).then_some(pair)
 }

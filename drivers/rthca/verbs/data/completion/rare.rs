@@ -4,36 +4,17 @@
 
 use super::{
     super::{pair::Pair, primitives::Entry, CqFormat, Failure, Family, ReceiveEngine, SharedRing},
-    meaning, CompletionQueue, Direction, Meaning, Roster,
+    meaning,
+    poll::{report_receive, Poll},
+    CompletionQueue, Direction, Meaning, Roster,
 };
 use crate::{
     hw::common::cqe::Syndrome,
-    rdma::work::{Completion, CompletionFlags, Status},
+    rdma::work::{Completion, CompletionFlags, Completions, Status},
     trace,
 };
 
 const ATOMIC_BYTES: u32 = 8;
-
-/// What became of an entry.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Taken {
-    Reported,
-    /// It was reported, and now stands for the next request.
-    Carried,
-    Dropped,
-}
-
-impl Taken {
-    #[inline(always)]
-    pub(super) fn fills(self) -> bool {
-        self != Self::Dropped
-    }
-
-    #[inline(always)]
-    pub(super) fn consumes(self) -> bool {
-        self != Self::Carried
-    }
-}
 
 fn direction<C: CqFormat>(entry: Entry<'_>) -> Direction {
     let failure = C::failure(entry.raw());
@@ -54,7 +35,8 @@ impl<F: Family> SharedRing<F> {
 }
 
 impl<F: Family> Pair<F> {
-    /// Retires the request that an entry is for. Each retirement outlasts the look at the WQE.
+    /// Retires the request that an entry is for, and tells whether the entry now stands for the
+    /// next. The poster gets the slot back only after that look at its WQE.
     fn retire(&self, entry: Entry<'_>, direction: Direction, failed: bool) -> Option<(u64, bool)> {
         match (direction, &self.shared) {
             (Direction::Send, _) => {
@@ -74,15 +56,15 @@ impl<F: Family> Pair<F> {
 }
 
 impl<F: Family> CompletionQueue<F> {
-    /// Takes any entry.
+    /// Takes any entry. The poll goes in and out by value, so that it can stay in registers.
     #[cold]
     #[inline(never)]
-    pub(super) fn take_rare(
+    pub(super) fn take_rare<'a>(
         &self,
         roster: &Roster<F>,
         entry: Entry<'_>,
-        completion: &mut Completion,
-    ) -> Taken {
+        mut poll: Poll<'a, F>,
+    ) -> Poll<'a, F> {
         let (cqe, qpn) = (entry.raw(), entry.qpn());
         let (failure, (_, opcode)) = (F::Completions::failure(cqe), F::Completions::kind(cqe));
         let direction = direction::<F::Completions>(entry);
@@ -90,33 +72,45 @@ impl<F: Family> CompletionQueue<F> {
             Direction::Send => roster.senders.get(qpn),
             Direction::Receive => roster.receivers.get(qpn),
         };
-        let retired = pair.and_then(|pair| pair.retire(entry, direction, failure.is_some()));
-        let (Some(pair), Some((id, carried))) = (pair, retired) else {
+        let retired = pair.and_then(|pair| {
+            Some((
+                pair,
+                pair.retire(entry, direction, failure.is_some())?,
+                poll.completions.take()?,
+            ))
+        });
+        let Some((pair, (id, carried_on), completion)) = retired else {
             dev_warn_limited!(
                 self.function.dev(),
                 "CQ {:#x}: dropped a completion for no request of QP {qpn:#x}\n",
                 self.number
             );
-            return Taken::Dropped;
+            poll.reader.consume();
+            return poll;
         };
 
         completion.identify(id, &pair.handle);
-        let received = Meaning::find(F::Completions::RECEIVES, opcode);
-        match (failure, direction, meaning::atomic(opcode), received) {
+        let meaning = match direction {
+            Direction::Send => Meaning::find(Meaning::SENDS, opcode),
+            Direction::Receive => Meaning::find(F::Completions::RECEIVES, opcode),
+        };
+        match (failure, direction, meaning, meaning::atomic(opcode)) {
             (Some(failure), ..) => self.fail(pair, failure, completion),
-            (None, Direction::Send, Some(operation), _) => {
-                completion.succeed(operation, CompletionFlags::NONE, ATOMIC_BYTES)
+            (None, Direction::Receive, Some(meaning), _) => {
+                report_receive::<F::Completions>(entry, meaning, completion);
             }
-            // An SRQ's, if its QP joined while the poll was on its way to the lock.
-            (None, Direction::Receive, _, Some(meaning)) => {
-                F::Completions::report_receive(cqe, meaning, completion)
+            (None, Direction::Send, Some(Meaning { operation, flags }), _) => {
+                completion.succeed(operation, flags, F::Completions::byte_count(cqe))
+            }
+            (None, Direction::Send, None, Some(operation)) => {
+                completion.succeed(operation, CompletionFlags::NONE, ATOMIC_BYTES)
             }
             _ => completion.fail(Status::General, 0),
         }
-        match carried {
-            true => Taken::Carried,
-            false => Taken::Reported,
+        if !carried_on {
+            poll.reader.consume();
         }
+        poll
     }
 
     fn fail(&self, pair: &Pair<F>, failure: Failure, completion: &mut Completion) {
@@ -137,20 +131,17 @@ impl<F: Family> CompletionQueue<F> {
     pub(super) fn flush<'a>(
         &self,
         roster: &mut Roster<F>,
-        completions: &'a mut [Completion],
-    ) -> &'a mut [Completion] {
-        let mut unused = completions.iter_mut();
+        mut completions: Completions<'a>,
+    ) -> Completions<'a> {
         for is_send in [true, false] {
-            while unused.len() != 0 {
+            while completions.left() != 0 {
                 let oldest = match is_send {
                     true => (roster.senders.find(Pair::has_sends))
                         .and_then(|pair| Some((pair, pair.sends.queue.retire().oldest_send()?))),
                     false => (roster.receivers.find(Pair::has_receives))
                         .and_then(|pair| Some((pair, pair.receives.retire().oldest_receive()?.0))),
                 };
-                let Some(((pair, id), completion)) =
-                    oldest.and_then(|it| Some((it, unused.next()?)))
-                else {
+                let Some((pair, id)) = oldest else {
                     break;
                 };
                 let failure = Failure {
@@ -158,11 +149,13 @@ impl<F: Family> CompletionQueue<F> {
                     syndrome: Some(Syndrome::Flushed),
                     vendor_syndrome: 0,
                 };
-                completion.identify(id, &pair.handle);
-                self.fail(pair, failure, completion);
+                if let Some(completion) = completions.take() {
+                    completion.identify(id, &pair.handle);
+                    self.fail(pair, failure, completion);
+                }
             }
         }
-        unused.into_slice()
+        completions
     }
 
     /// Takes the entries of a queue that the card has let go out of the ring. Needs the CQ's lock.

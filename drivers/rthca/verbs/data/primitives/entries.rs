@@ -7,7 +7,7 @@ use super::{
     order::{read_barrier, release_barrier, write_barrier, Shared},
     span::Span,
 };
-use crate::plan::sizing::Ring;
+use crate::{plan::sizing::Ring, support::opaque};
 use core::{marker::PhantomData, ptr::NonNull};
 use kernel::{page::PAGE_SIZE, prelude::*, sync::Arc};
 
@@ -44,21 +44,28 @@ impl<'a> Entry<'a> {
     }
 
     /// The number of the QP, which every family has in the first word.
-    #[inline(always)]
     pub(crate) fn qpn(self) -> u32 {
+        self.first_word() & 0xff_ffff
+    }
+
+    /// That whole word. On InfiniBand its other bits are seldom set, if ever.
+    #[inline(always)]
+    pub(crate) fn first_word(self) -> u32 {
         let [first, ..] = self.raw();
-        u32::from_be(first) & 0xff_ffff
+        u32::from_be(first)
+    }
+
+    /// The two words in which every family says where a message came from.
+    #[inline(always)]
+    pub(crate) fn origin(self) -> u64 {
+        // SAFETY: As in `raw`.
+        unsafe { self.0.add(8).cast().read() }
     }
 
     /// What [`Reader::peek_like`] looks for.
     #[inline(always)]
     pub(crate) fn kind<C: CqFormat>(self) -> u32 {
         self.span().word(SIZE - 4) & C::KIND_BITS
-    }
-
-    #[inline(always)]
-    pub(crate) fn is(self, other: Self) -> bool {
-        self.0 == other.0
     }
 
     #[inline(always)]
@@ -319,7 +326,7 @@ impl<'a, C: CqFormat> Reader<'a, C> {
             Entry(self.cursor, PhantomData).set_owner_byte(OWNER);
         }
         // SAFETY: By the invariant, the result is at most just past the page.
-        self.cursor = unsafe { self.cursor.add(SIZE) };
+        self.cursor = opaque::pointer(unsafe { self.cursor.add(SIZE) });
         // INVARIANT: A run starts a page, so the cursor is still inside it unless this is zero.
         if self.cursor.addr().get() & self.entries.run_mask == 0 {
             self.cursor = self.entries.turn_page(self.cursor.addr().get());

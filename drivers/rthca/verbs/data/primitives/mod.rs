@@ -12,4 +12,4 @@ pub(crate) use entries::{Entries, Entry, Reader, Watch};
 pub(crate) use lock::{InnerLock, IrqLock};
 pub(crate) use order::{write_barrier, Counter, Shared};
 pub(crate) use slots::{Admitted, Mark, Place, Slots, Target};
-pub(crate) use span::{Doorbell, Record, Span};
+pub(crate) use span::{join, Doorbell, Record, Span};

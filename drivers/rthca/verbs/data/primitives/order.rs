@@ -71,6 +71,17 @@ impl<T: Word> Shared<T> {
         unsafe { self.0.get().read_volatile() }
     }
 
+    /// Loads the word in a way that the compiler may move or leave out.
+    ///
+    /// # Safety
+    ///
+    /// Nothing may store to the word any more.
+    #[inline(always)]
+    pub(super) unsafe fn get_constant(&self) -> T {
+        // SAFETY: As in `get`, and there is no store to race with.
+        unsafe { self.0.get().read() }
+    }
+
     #[inline(always)]
     pub(crate) fn set(&self, value: T) {
         // SAFETY: As in `get`.

@@ -7,11 +7,16 @@
 //! they come back.
 
 use super::{
-    super::{Engine, RingMemory},
+    super::{Engine, RingMemory, Role},
     order::{write_barrier, Shared},
     span::Span,
 };
-use crate::{hw::common::wqe::UNIT, plan::sizing::Ring, rdma::work::List};
+use crate::{
+    hw::common::wqe::UNIT,
+    plan::sizing::Ring,
+    rdma::work::{Entry, List},
+    support::opaque,
+};
 use core::{marker::PhantomData, ptr::NonNull};
 use kernel::{page::PAGE_SIZE, prelude::*, sync::Arc};
 
@@ -222,16 +227,23 @@ impl<'a, E: Engine> Place<'a, E> {
     /// The slot that follows.
     #[inline(always)]
     pub(crate) fn next(self) -> Self {
+        let next = match E::ROLE {
+            Role::Shared => self.slot.next.get(),
+            // SAFETY: Only an SRQ is relinked.
+            _ => unsafe { self.slot.next.get_constant() },
+        };
         // SAFETY: By the ring's invariants, `next` points at one of its slots.
-        self.slots.place(unsafe { self.slot.next.get().as_ref() })
+        self.slots.place(unsafe { next.as_ref() })
     }
 
-    /// Makes this slot follow the one at `mark`, moves the mark here, and returns that one.
+    /// Makes this slot of an SRQ follow the one at `mark`, moves the mark here, and returns that one.
     #[inline(always)]
     pub(crate) fn append_at(self, mark: Mark) -> Self {
         let last = self.slots.at(mark);
-        // INVARIANT: Both slots belong to the same ring.
-        last.slot.next.set(self.slot.into());
+        if E::ROLE == Role::Shared {
+            // INVARIANT: Both slots belong to the same ring.
+            last.slot.next.set(self.slot.into());
+        }
         self.remember(mark);
         last
     }
@@ -359,10 +371,16 @@ impl<'a, E: Engine> Target<'a, E> {
                 self.allows(list) && units <= self.slots.room / UNIT
             }
         };
+        if !fits {
+            return None;
+        }
         // INVARIANT: Checked above, against the ring's bounds or against its room.
-        fits.then_some(Admitted {
+        Some(Admitted {
             target: self,
             header,
+            // SAFETY: The header fits in the room.
+            first: unsafe { self.wqe.add(header.wrapping_mul(UNIT)) },
+            units: (header as u32).wrapping_add(list.len()),
             list,
         })
     }
@@ -372,12 +390,18 @@ impl<'a, E: Engine> Target<'a, E> {
 ///
 /// # Invariants
 ///
-/// `header` units and then one for each entry of `list` fit in the room of `target`.
+/// `header` units and then, from `first` on, one for each entry of `list` fit in the room of
+/// `target`.
 pub(crate) struct Admitted<'a, E> {
     target: Target<'a, E>,
     header: usize,
+    first: NonNull<u8>,
+    units: u32,
     list: List<'a>,
 }
+
+// One offset serves for an entry and for its unit.
+const _: () = assert!(size_of::<Entry>() == UNIT);
 
 impl<'a, E: Engine> Admitted<'a, E> {
     /// The units before the list.
@@ -390,45 +414,53 @@ impl<'a, E: Engine> Admitted<'a, E> {
     /// The size of the WQE up to the end of the list.
     #[inline(always)]
     pub(crate) fn units(&self) -> u32 {
-        (self.header as u32).wrapping_add(self.list.len())
+        self.units
     }
 
-    /// The unit for an entry.
-    ///
+    #[inline(always)]
+    fn list_bytes(&self) -> usize {
+        (self.list.len() as usize).wrapping_mul(UNIT)
+    }
+
     /// # Safety
     ///
-    /// That unit must lie in the target.
+    /// An entry of the list must start at `offset`.
     #[inline(always)]
-    unsafe fn unit(&self, index: u32) -> Span<'a> {
-        // SAFETY: By this function's contract.
-        unsafe {
-            let first = self.target.wqe.add(self.header.wrapping_mul(UNIT));
-            Span::new(first.add((index as usize).wrapping_mul(UNIT)), UNIT)
+    unsafe fn write_entry(&self, offset: usize) {
+        // SAFETY: The list has this entry, so by the invariant the target has its unit.
+        let (entry, unit) = unsafe {
+            (
+                self.list.at_offset(offset),
+                Span::new(self.first.add(offset), UNIT),
+            )
+        };
+        unit.put_double(8, entry.address().to_be());
+        if E::STAMPED {
+            write_barrier();
         }
-    }
-
-    #[inline(always)]
-    fn write_entry(&self, index: u32) {
-        if let Some(entry) = self.list.get(index) {
-            // SAFETY: The list has this entry, so by the invariant the target has its unit.
-            let unit = unsafe { self.unit(index) };
-            unit.put_double(8, entry.address().to_be());
-            if E::STAMPED {
-                write_barrier();
-            }
-            unit.put_double(0, entry.length_and_key().to_be());
-        }
+        unit.put_double(0, entry.length_and_key().to_be());
     }
 
     /// Writes the list. It goes backwards, so that the first word of each line comes last.
     #[inline(always)]
     pub(crate) fn write(&self) {
-        if self.list.len() == 1 {
-            return self.write_entry(0);
+        // SAFETY: Each offset is a multiple of a unit, and below the size of the list.
+        unsafe {
+            if self.list.len() == 1 {
+                return self.write_entry(0);
+            }
+            let mut end = self.list_bytes();
+            if end & UNIT != 0 {
+                end = end.wrapping_sub(UNIT);
+                self.write_entry(end);
+            }
+            while end != 0 {
+                end = opaque::number(end);
+                self.write_entry(end.wrapping_sub(UNIT));
+                end = end.wrapping_sub(2 * UNIT);
+                self.write_entry(end);
+            }
         }
-        (0..self.list.len())
-            .rev()
-            .for_each(|index| self.write_entry(index));
     }
 
     /// The unit after the list, if the queue allows a longer one.
@@ -436,6 +468,7 @@ impl<'a, E: Engine> Admitted<'a, E> {
     pub(crate) fn spare_unit(&self) -> Option<Span<'a>> {
         let bound = *self.target.slots.list_bounds.get(self.header)?;
         // SAFETY: By the ring's invariants, a list with one more entry would fit.
-        (self.list.len().wrapping_add(1) < bound).then(|| unsafe { self.unit(self.list.len()) })
+        (self.list.len().wrapping_add(1) < bound)
+            .then(|| unsafe { Span::new(self.first.add(self.list_bytes()), UNIT) })
     }
 }

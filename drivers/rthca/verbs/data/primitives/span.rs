@@ -132,8 +132,9 @@ impl<'a> Span<'a> {
     }
 }
 
+/// Two raw words as the one number that [`Span::put_double`] stores.
 #[inline(always)]
-fn join(words: [u32; 2]) -> u64 {
+pub(crate) const fn join(words: [u32; 2]) -> u64 {
     zerocopy::transmute!(words)
 }
 
@@ -145,10 +146,10 @@ impl Doorbell {
         card.memory.doorbells.register(offset).map(Self)
     }
 
-    /// Stores raw words in one access, after all earlier stores to rings and records.
+    /// Stores two joined words in one access, after all earlier stores to rings and records.
     #[inline(always)]
-    pub(crate) fn ring(&self, raw: [u32; 2]) {
-        self.0.write_raw(join(raw));
+    pub(crate) fn ring(&self, raw: u64) {
+        self.0.write_raw(raw);
     }
 }
 

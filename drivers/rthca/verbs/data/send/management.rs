@@ -2,7 +2,7 @@
 
 //! The sends of QP0 and QP1, for which software supplies the packet's headers.
 
-use super::{raw_opcode, SendQueue, OPTIONS_OFFSET};
+use super::{SendQueue, OPTIONS_OFFSET};
 use crate::{
     hw::common::{
         packet::{
@@ -14,7 +14,7 @@ use crate::{
     plan::sizing::PACKET_HEADER_BYTES,
     rdma::{
         qp::Qp,
-        work::{self, Addressee, Datagram, Posted},
+        work::{self, Addressee, Datagram, Posted, Refusal},
     },
     verbs::{
         data::{write_barrier, Changes, Outline, Place, SendEngine, Shared},
@@ -100,8 +100,9 @@ impl<F: Family> SendQueue<F> {
         &self,
         qp: &Qp<Device<F>>,
         first: Datagram<'a, Device<F>>,
-    ) -> Posted<Datagram<'a, Device<F>>> {
-        (self.queue).post_chain(first, |place, request| {
+        refusal: Refusal<'_, Datagram<'a, Device<F>>>,
+    ) -> Posted {
+        (self.queue).post_chain(first, refusal, |place, request| {
             self.build_management(qp, place, request)
         })
     }
@@ -143,11 +144,8 @@ impl<F: Family> SendQueue<F> {
         list.write();
         engine.put_packet_headers(place, wqe, headers.bytes.get(..headers.len)?);
         wqe.put(OPTIONS_OFFSET, engine.raw_control(route, request.flags()));
-        Some(Outline {
-            units: list.units().wrapping_add(1),
-            opcode: raw_opcode(opcode),
-            fence: engine.options(request.flags()).fence,
-        })
+        let outline = Outline::of(opcode).with_units(list.units().wrapping_add(1));
+        Some(outline.with(engine.options(request.flags()).outline))
     }
 
     /// Fails if the port has no such P_Key, or no lane for the service level.

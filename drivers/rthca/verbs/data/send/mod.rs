@@ -13,15 +13,15 @@ pub(crate) use management::{Management, Route};
 pub(crate) use rare::{admit_atomic, put_inline};
 
 use super::{
-    primitives::Admitted, queue::WorkQueue, Binding, Family, Outline, Place, SendEngine, Slots,
-    Span, Target,
+    primitives::Admitted, queue::WorkQueue, Binding, Family, Outline, SendEngine, Slots, Span,
+    Target,
 };
 use crate::{
     hw::common::wqe::{self, Opcode, RemoteAddress, UNIT},
     plan::sizing::{PairGeometry, Transport},
     rdma::{
         ah,
-        work::{self, Connected, Datagram, List, Posted, Remote, SendRequest},
+        work::{self, Connected, Datagram, List, Posted, Refusal, Remote, SendFlags, SendRequest},
     },
     support::worker::Alarm,
     verbs::{self, queues, Ah, Device},
@@ -34,25 +34,27 @@ const OPTIONS_OFFSET: usize = 8;
 const DESTINATION_OFFSET: usize = UNIT + size_of::<verbs::Segment>();
 const DATAGRAM_UNITS: usize = 1 + wqe::Datagram::SIZE / UNIT;
 
-/// The options of a send, as raw bits.
+/// The options of a send.
 #[derive(Clone, Copy)]
 pub(crate) struct Options {
+    /// The raw word at [`OPTIONS_OFFSET`].
     pub(crate) control: u32,
-    /// As in [`Outline::fence`].
-    pub(crate) fence: u32,
+    /// The fence, or nothing.
+    pub(crate) outline: Outline,
 }
 
-/// Builds the [`Options`] of every combination of flags, at compile time.
+/// Builds the [`Options`] of every combination of flags at compile time, given their raw word.
 macro_rules! options_table {
-    (|$flags:ident| $options:expr) => {{
-        let mut table = [Options {
-            control: 0,
-            fence: 0,
-        }; SendFlags::COMBINATIONS];
+    (|$flags:ident| $control:expr) => {{
+        let (control, outline) = (0, Outline::NONE);
+        let mut table = [Options { control, outline }; SendFlags::COMBINATIONS];
         let mut rest: &mut [Options] = &mut table;
         while let [earlier @ .., last] = rest {
             let $flags = SendFlags::from_index(earlier.len());
-            *last = $options;
+            last.control = $control;
+            if $flags.fence() {
+                last.outline = Outline::FENCE;
+            }
             rest = earlier;
         }
         table
@@ -60,12 +62,10 @@ macro_rules! options_table {
 }
 pub(crate) use options_table;
 
-/// A send whose segments have been written, all but the first.
+/// What the opcode and the size of a send put into its first unit.
 #[derive(Clone, Copy)]
 pub(crate) struct Body {
-    pub(crate) units: u32,
-    /// As in [`Outline::opcode`].
-    pub(crate) opcode: u32,
+    pub(crate) outline: Outline,
     /// Raw options that the opcode implies.
     pub(crate) control: u32,
     pub(crate) immediate: u32,
@@ -76,8 +76,7 @@ impl Body {
     #[inline(always)]
     pub(crate) const fn new(opcode: Opcode, units: u32) -> Self {
         Self {
-            units,
-            opcode: raw_opcode(opcode),
+            outline: Outline::of(opcode).with_units(units),
             control: 0,
             immediate: 0,
         }
@@ -85,28 +84,24 @@ impl Body {
 
     /// That of a request with one of the five opcodes that move data.
     #[inline(always)]
-    fn of_transfer(request: SendRequest<'_>, units: u32) -> Option<Self> {
+    fn of_transfer(request: SendRequest<'_>, opcode: work::Opcode, units: u32) -> Option<Self> {
         /// By the request's opcode: the card's, and the bits of the immediate data that count.
-        const TRANSFERS: &[(u32, u32); 5] = &[
-            (raw_opcode(Opcode::RdmaWrite), 0),
-            (raw_opcode(Opcode::RdmaWriteImmediate), u32::MAX),
-            (raw_opcode(Opcode::Send), 0),
-            (raw_opcode(Opcode::SendImmediate), u32::MAX),
-            (raw_opcode(Opcode::RdmaRead), 0),
-        ];
-        let &(opcode, mask) = TRANSFERS.get(request.opcode().index())?;
+        const TRANSFERS: (&[Outline; 5], &[u32; 5]) = (
+            &[
+                Outline::of(Opcode::RdmaWrite),
+                Outline::of(Opcode::RdmaWriteImmediate),
+                Outline::of(Opcode::Send),
+                Outline::of(Opcode::SendImmediate),
+                Outline::of(Opcode::RdmaRead),
+            ],
+            &[0, u32::MAX, 0, u32::MAX, 0],
+        );
         Some(Self {
-            units,
-            opcode,
+            outline: TRANSFERS.0.get(opcode.index())?.with_units(units),
             control: 0,
-            immediate: request.immediate() & mask,
+            immediate: request.immediate() & TRANSFERS.1.get(opcode.index())?,
         })
     }
-}
-
-/// An opcode as in [`Outline::opcode`].
-pub(crate) const fn raw_opcode(opcode: Opcode) -> u32 {
-    (opcode.code() as u32).to_be()
 }
 
 /// The send queue of a kernel consumer's QP.
@@ -149,17 +144,13 @@ impl<F: Family> SendQueue<F> {
         self.read_bound != 0
     }
 
-    /// Adds the options and the immediate data.
+    /// Writes the options and the immediate data.
     #[inline(always)]
-    fn seal(&self, target: Target<'_, F::Sends>, request: SendRequest<'_>, body: Body) -> Outline {
-        let options = self.queue.engine.options(request.flags());
-        let words = [options.control | body.control, body.immediate];
-        target.first_unit().put(OPTIONS_OFFSET, words);
-        Outline {
-            units: body.units,
-            opcode: body.opcode,
-            fence: options.fence,
-        }
+    fn seal(&self, target: Target<'_, F::Sends>, flags: SendFlags, body: Body) -> Outline {
+        let (options, unit) = (self.queue.engine.options(flags), target.first_unit());
+        unit.put_word(OPTIONS_OFFSET, options.control | body.control);
+        unit.put_word(OPTIONS_OFFSET + 4, body.immediate);
+        body.outline.with(options.outline)
     }
 }
 
@@ -168,14 +159,13 @@ impl<F: queues::Family> SendQueue<F> {
     pub(super) fn post_connected<'a>(
         &self,
         first: Connected<'a, Device<F>>,
-    ) -> Posted<Connected<'a, Device<F>>> {
-        let build = |place: Place<'_, F::Sends>, request: Connected<'a, Device<F>>| {
-            let target = place.target();
-            Some(self.seal(target, *request, self.build_connected(target, request)?))
-        };
-        match self.queue.post_alone(first, build) {
-            true => Ok(()),
-            false => self.post_connected_chain(first),
+        refusal: Refusal<'_, Connected<'a, Device<F>>>,
+    ) -> Posted {
+        match (self.queue).post_alone(first, |place, request| {
+            self.build_connected(place.target(), request)
+        }) {
+            true => Posted::ALL,
+            false => self.post_connected_chain(first, refusal),
         }
     }
 
@@ -183,14 +173,11 @@ impl<F: queues::Family> SendQueue<F> {
     fn post_connected_chain<'a>(
         &self,
         first: Connected<'a, Device<F>>,
-    ) -> Posted<Connected<'a, Device<F>>> {
-        self.queue.post_chain(first, |place, request| {
-            let target = place.target();
-            let body = match self.build_connected(target, request) {
-                Some(body) => body,
-                None => self.build_rare_connected(target, request)?,
-            };
-            Some(self.seal(target, *request, body))
+        refusal: Refusal<'_, Connected<'a, Device<F>>>,
+    ) -> Posted {
+        self.queue.post_chain(first, refusal, |place, request| {
+            (self.build_connected(place.target(), request))
+                .or_else(|| self.build_rare_connected(place.target(), request))
         })
     }
 
@@ -198,14 +185,13 @@ impl<F: queues::Family> SendQueue<F> {
     pub(super) fn post_datagrams<'a>(
         &self,
         first: Datagram<'a, Device<F>>,
-    ) -> Posted<Datagram<'a, Device<F>>> {
-        let build = |place: Place<'_, F::Sends>, request: Datagram<'a, Device<F>>| {
-            let target = place.target();
-            Some(self.seal(target, *request, Self::build_datagram(target, request)?))
-        };
-        match self.queue.post_alone(first, build) {
-            true => Ok(()),
-            false => self.post_datagram_chain(first),
+        refusal: Refusal<'_, Datagram<'a, Device<F>>>,
+    ) -> Posted {
+        match (self.queue).post_alone(first, |place, request| {
+            self.build_datagram(place.target(), request)
+        }) {
+            true => Posted::ALL,
+            false => self.post_datagram_chain(first, refusal),
         }
     }
 
@@ -213,14 +199,11 @@ impl<F: queues::Family> SendQueue<F> {
     fn post_datagram_chain<'a>(
         &self,
         first: Datagram<'a, Device<F>>,
-    ) -> Posted<Datagram<'a, Device<F>>> {
-        self.queue.post_chain(first, |place, request| {
-            let target = place.target();
-            let body = match Self::build_datagram(target, request) {
-                Some(body) => body,
-                None => self.build_rare_datagram(target, request)?,
-            };
-            Some(self.seal(target, *request, body))
+        refusal: Refusal<'_, Datagram<'a, Device<F>>>,
+    ) -> Posted {
+        self.queue.post_chain(first, refusal, |place, request| {
+            (self.build_datagram(place.target(), request))
+                .or_else(|| self.build_rare_datagram(place.target(), request))
         })
     }
 
@@ -230,19 +213,25 @@ impl<F: queues::Family> SendQueue<F> {
         &self,
         target: Target<'_, F::Sends>,
         request: Connected<'_, Device<F>>,
-    ) -> Option<Body> {
-        if request.flags().inline() {
+    ) -> Option<Outline> {
+        let (opcode, flags) = (request.opcode(), request.flags());
+        if !opcode.is_transfer() {
+            return Some(self.seal(target, flags, F::Sends::build_key_change(target, request)?));
+        }
+        if flags.inline() {
             return None;
         }
-        let list = if request.opcode().is_plain_send() {
-            target.admit(1, request.list())?
-        } else if let Some(remote) = request.remote() {
-            self.admit_remote(target, request.opcode(), remote, request.list())?
-        } else {
-            return F::Sends::build_key_change(target, request);
+        let list = match request.remote() {
+            Some(remote) => self.admit_remote(target, opcode, remote, request.list())?,
+            None => target.admit(1, request.list())?,
         };
+        let outline = self.seal(
+            target,
+            flags,
+            Body::of_transfer(*request, opcode, list.units())?,
+        );
         list.write();
-        Body::of_transfer(*request, list.units())
+        Some(outline)
     }
 
     /// Makes room for the list of a write or read, and writes the far end before it.
@@ -265,15 +254,22 @@ impl<F: queues::Family> SendQueue<F> {
     /// Builds a datagram whose data is not inline.
     #[inline(always)]
     fn build_datagram(
+        &self,
         target: Target<'_, F::Sends>,
         request: Datagram<'_, Device<F>>,
-    ) -> Option<Body> {
-        if request.flags().inline() || !request.opcode().is_plain_send() {
+    ) -> Option<Outline> {
+        let (opcode, flags) = (request.opcode(), request.flags());
+        if flags.inline() || !opcode.is_plain_send() {
             return None;
         }
         let list = admit_datagram(target, request, 0, request.list())?;
+        let outline = self.seal(
+            target,
+            flags,
+            Body::of_transfer(*request, opcode, list.units())?,
+        );
         list.write();
-        Body::of_transfer(*request, list.units())
+        Some(outline)
     }
 }
 

@@ -7,7 +7,7 @@ use crate::{
     hw::common::wqe::{self, Inline, Opcode, LINE, UNIT},
     rdma::work::{self, Connected, Datagram, List, Remote, SendRequest},
     verbs::{
-        data::{primitives::Admitted, write_barrier, SendEngine, Span, Target},
+        data::{primitives::Admitted, write_barrier, Outline, SendEngine, Span, Target},
         queues::Family,
         Device,
     },
@@ -20,17 +20,26 @@ impl<F: Family> SendQueue<F> {
         &self,
         target: Target<'_, F::Sends>,
         request: Connected<'_, Device<F>>,
+    ) -> Option<Outline> {
+        Some(self.seal(
+            target,
+            request.flags(),
+            self.rare_connected(target, request)?,
+        ))
+    }
+
+    fn rare_connected(
+        &self,
+        target: Target<'_, F::Sends>,
+        request: Connected<'_, Device<F>>,
     ) -> Option<Body> {
         let opcode = request.opcode();
         if opcode.is_plain_send() {
-            return Body::of_transfer(*request, self.put_data(target, 1, *request)?);
+            return Body::of_transfer(*request, opcode, self.put_data(target, 1, *request)?);
         }
         if let Some(remote) = request.remote() {
             self.admit_remote(target, opcode, remote, listed(*request))?;
-            return Body::of_transfer(*request, self.put_data(target, 2, *request)?);
-        }
-        if let Some(body) = F::Sends::build_key_change(target, request) {
-            return Some(body);
+            return Body::of_transfer(*request, opcode, self.put_data(target, 2, *request)?);
         }
         if !self.is_reliable() {
             return None;
@@ -63,15 +72,15 @@ impl<F: Family> SendQueue<F> {
         &self,
         target: Target<'_, F::Sends>,
         request: Datagram<'_, Device<F>>,
-    ) -> Option<Body> {
-        if !request.opcode().is_plain_send() {
-            return F::Sends::build_large_send(target, request);
-        }
-        admit_datagram(target, request, 0, List::EMPTY)?;
-        Body::of_transfer(
-            *request,
-            self.put_data(target, super::DATAGRAM_UNITS, *request)?,
-        )
+    ) -> Option<Outline> {
+        let body = if request.opcode().is_plain_send() {
+            admit_datagram(target, request, 0, List::EMPTY)?;
+            let units = self.put_data(target, super::DATAGRAM_UNITS, *request)?;
+            Body::of_transfer(*request, request.opcode(), units)?
+        } else {
+            F::Sends::build_large_send(target, request)?
+        };
+        Some(self.seal(target, request.flags(), body))
     }
 
     /// Writes the list or the inline data after `header` units, and returns the WQE's size.

@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Hiding values from the optimiser, as `OPTIMIZER_HIDE_VAR()` does in C.
+//!
+//! In a loop with several exits, LLVM turns each stepped value into a base and an offset, and then
+//! runs out of registers. A value that it cannot see through stays in one. This emits no code.
+
+use core::{arch::asm, ptr::NonNull};
+
+/// Returns `value`.
+#[inline(always)]
+pub(crate) fn number(mut value: usize) -> usize {
+    // SAFETY: There is no instruction.
+    unsafe { asm!("/* {} */", inout(reg) value, options(pure, nomem, nostack, preserves_flags)) };
+    value
+}
+
+/// Returns `pointer`.
+#[inline(always)]
+pub(crate) fn pointer<T>(pointer: NonNull<T>) -> NonNull<T> {
+    let mut raw = pointer.as_ptr();
+    // SAFETY: There is no instruction, so the pointer stays what it was.
+    unsafe {
+        asm!("/* {} */", inout(reg) raw, options(pure, readonly, nostack, preserves_flags));
+        NonNull::new_unchecked(raw)
+    }
+}
+
+/// Returns `value`.
+#[inline(always)]
+pub(crate) fn reference<T>(value: &T) -> &T {
+    // SAFETY: The pointer is that of the reference.
+    unsafe { pointer(value.into()).as_ref() }
+}
