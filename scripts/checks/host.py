@@ -57,5 +57,9 @@ def soak_jobs() -> list[Job]:
             Job(f"package/{tool}", ["tests/package/system", tool], of_ktap)
             for tool in ("initramfs-tools", "dracut")
         ),
+        *(
+            Job(f"fuzz/{target}", ["tests/fuzz/run", target])
+            for target in ("firmware", "policy", "profile")
+        ),
         Job("package/source", ["tests/package/source"], of_ktap),
     ]

@@ -218,7 +218,7 @@ impl Request {
                 .ok()
                 .filter(|_| !line.contains(&0))
                 .ok_or(FileError::NotText(number))?;
-            for word in words.split_ascii_whitespace() {
+            for word in words.split_whitespace() {
                 self.add_word(word, origin)
                     .map_err(|cause| FileError::Word(number, cause))?;
             }

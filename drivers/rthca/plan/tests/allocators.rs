@@ -88,7 +88,7 @@ fn runs_are_the_lowest_that_fit() {
     let span = Span::new(3, 3000);
     let mut allocator = ranges(span, usize::MAX, &accesses);
     let mut live: Vec<(u32, u32)> = Vec::new();
-    for round in 0..scaled(60_000) {
+    for round in 0..60_000 {
         let filling = round / 3000 % 2 == 0;
         if live.is_empty() || rng.u8(..10) < if filling { 6 } else { 4 } {
             let length = 1 + (rng.u32(..64) >> rng.u32(..6));

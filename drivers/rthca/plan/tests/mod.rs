@@ -38,8 +38,3 @@ fn request(words: &str) -> Request {
 fn fit(model: &Model, host: Host, request: &Request) -> Result<Profile, Refusal> {
     Profile::fit(model.family, &model.resources, host, request)
 }
-
-/// `rounds` in an ordinary run; `make soak` multiplies it through `FUZZ_SCALE`.
-fn scaled(rounds: u64) -> u64 {
-    rounds * std::env::var("FUZZ_SCALE").map_or(1, |scale| scale.parse().unwrap())
-}

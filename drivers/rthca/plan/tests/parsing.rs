@@ -77,6 +77,7 @@ fn files_may_come_from_any_editor() {
     let plain = read(b"log_num_qp=14 log_num_cq=13").unwrap();
     for file in [
         &b"\xef\xbb\xbflog_num_qp=14\r\n\r\n\tlog_num_cq=13\r\n"[..],
+        b"log_num_qp=14\xc2\xa0log_num_cq=13",
         b"# old Mac\rlog_num_qp=14\rlog_num_cq=13",
         b"log_num_qp=14# caf\xe9 log_num_mpt=9\nlog_num_cq=13 \n",
     ] {
@@ -144,7 +145,7 @@ fn fuzz() {
     ];
     let mut rng = Rng::with_seed(3);
     let mut accepted = 0;
-    for _ in 0..scaled(100_000) {
+    for _ in 0..100_000 {
         let mut file = Vec::new();
         for _ in 0..rng.u32(1..4) {
             let name = rng.choice(Spelling::ALL).unwrap().name;

@@ -139,7 +139,7 @@ fn random_host(rng: &mut Rng) -> Host {
 #[test]
 fn random_requests_in_random_amounts_of_memory() {
     let mut rng = Rng::with_seed(1);
-    for _ in 0..scaled(5000) {
+    for _ in 0..5000 {
         let mut model = rng.choice(Model::all()).unwrap();
         if rng.bool() {
             model.resources.memory_bytes = rng.u64(MIB..8 * GIB) >> rng.u32(..8);
@@ -154,7 +154,7 @@ fn random_requests_in_random_amounts_of_memory() {
 #[test]
 fn firmware_that_talks_nonsense() {
     let mut rng = Rng::with_seed(2);
-    for _ in 0..scaled(20_000) {
+    for _ in 0..20_000 {
         let mut model = rng.choice(Model::all()).unwrap();
         for _ in 0..rng.u32(1..4) {
             let (_, field) = rng.choice(model.resources.fields()).unwrap();

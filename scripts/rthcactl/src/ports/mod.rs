@@ -13,6 +13,8 @@ mod show;
 mod smp;
 mod sweep;
 mod tables;
+#[cfg(test)]
+mod tests;
 mod umad;
 mod watch;
 mod wish;
