@@ -13,9 +13,6 @@ heading() {
 find_ends
 device=${ends[0]%:*}
 
-heading "The driver's log"
-dmesg --notime | grep rthca
-
 heading "The profile in /sys/class/infiniband/$device/profile"
 (cd "/sys/class/infiniband/$device/profile" && grep . -- *) | awk -F: '{ printf "%-16s %s\n", $1, $2 }'
 

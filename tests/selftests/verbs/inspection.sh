@@ -13,7 +13,7 @@ resources_have_detail() {
 	ibv_srq_pingpong -d "$device" -i "${end#*:}" -q 1 -p 17999 >/dev/null &
 	wait_until listens_on 17999
 	for kind in "${!field[@]}"; do
-		rdma -dd -json resource show "$kind" |
+		rdma -d -d -j resource show "$kind" |
 			jq --exit-status --arg device "$device" --arg field "${field[$kind]}" \
 				'any(.[]; .ifname == $device and (.. | objects | has($field) or has("drv_" + $field)))'
 	done

@@ -46,14 +46,13 @@ reregistration_and_new_pkey() {
 	done
 }
 
+# The core keeps this event to itself, and on it reads the GIDs that sysfs shows again.
 new_prefix() {
 	local end
-	watch_events
 	defer fabric-up
-	OPENSM_SETTINGS='subnet_prefix 0xfec0000000000042' fabric-up
+	OPENSM_SETTINGS=$'subnet_prefix 0xfec0000000000042\nno_clients_rereg TRUE' fabric-up
 	for end in "${ends[@]}"; do
 		[[ $(driver_of "${end%:*}") != ib_mthca ]] || xfail "ib_mthca has no event for this"
-		heard "$end" GID_CHANGE
 		wait_until shows "$end" '^fec0:0000:0000:0042' gids/0
 	done
 }
