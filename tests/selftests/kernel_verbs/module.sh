@@ -12,11 +12,11 @@ declare -A stock_failures=(
 	[mlx4_core]="inline_data query_device"
 )
 
-# Loads the module, with these parameters, until the script ends.
+# Loads the module until the script ends.
 load_kernel_verbs() {
 	[[ -e $verbs_module ]] || ktap_exit_fail_msg "$verbs_module is not built"
 	modprobe ib_core
-	insmod "$verbs_module" "$@" || ktap_exit_fail_msg "cannot load $verbs_module"
+	insmod "$verbs_module" || ktap_exit_fail_msg "cannot load $verbs_module"
 	trap 'rmmod kernel_verbs' EXIT
 }
 

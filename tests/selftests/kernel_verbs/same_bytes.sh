@@ -57,10 +57,11 @@ unload_drivers() {
 	done
 }
 
-[[ -n ${FAMILY:-} ]] && in_vm || skip_all "needs a guest with one card, of the family in \$FAMILY"
+[[ -n ${FAMILY:-} ]] || skip_all "needs a guest with one card, of the family in \$FAMILY"
 begin
 [[ $FAMILY != hermon ]] || kernel_samples+=("${hermon_samples[@]}")
-load_kernel_verbs note_values=1
+load_kernel_verbs
+echo 1 >/sys/module/kernel_verbs/parameters/note_values
 check "the stock driver's bytes are recorded" record_driver stock
 check "rthca's bytes are recorded" record_driver rthca
 check "they differ only as listed" python3 -B compare.py "$FAMILY" "$traces/stock" "$traces/rthca"

@@ -30,7 +30,7 @@ shrinks() {
 	echo "$bytes bytes, not $fixed: $((fixed - bytes)) saved; $nops NOPs" >/tmp/saving
 }
 
-[[ -n ${OLD_FIRMWARE:-} ]] && in_vm || skip_all "needs a guest with two Hermons, the second one old"
+[[ -n ${OLD_FIRMWARE:-} ]] || skip_all "needs a guest with two Hermons, the second one old"
 begin
 find_ends
 load_kernel_verbs

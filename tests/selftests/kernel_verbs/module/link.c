@@ -10,7 +10,7 @@
 #define READS_IN_FLIGHT 4
 
 static bool note_values;
-module_param(note_values, bool, 0);
+module_param(note_values, bool, 0600);
 MODULE_PARM_DESC(note_values, "Note the keys, addresses and numbers that differ from run to run");
 
 void note_value(const char *name, u64 first, u32 count)
