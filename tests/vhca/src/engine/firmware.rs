@@ -142,7 +142,7 @@ impl Hca {
                 );
                 mappings.try_for_each(|mapping| icm.map(mapping, bus, spec.lax_icm))?;
             }
-            Opcode::UnmapIcm => icm.unmap(command.input, command.number, spec.lax_icm)?,
+            Opcode::UnmapIcm => icm.unmap(command.input, command.number)?,
             _ => return Err(unsupported()),
         }
         Ok(0)

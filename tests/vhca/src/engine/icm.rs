@@ -40,8 +40,12 @@ pub struct Icm {
     withdrawn: Option<u64>,
 }
 
-/// The bus addresses of a mapping's pages, all of which the card must be able to write.
-fn pages_of(mapping: PageMapping, bus: &AddressSpace) -> Result<impl Iterator<Item = u64>, Breach> {
+/// The bus addresses of a mapping's pages, all of which the card must reach in `direction`.
+fn pages_of(
+    mapping: PageMapping,
+    bus: &AddressSpace,
+    direction: Direction,
+) -> Result<impl Iterator<Item = u64>, Breach> {
     require!(
         mapping.log_pages() <= 20,
         "a mapping has 2^{} pages",
@@ -52,7 +56,7 @@ fn pages_of(mapping: PageMapping, bus: &AddressSpace) -> Result<impl Iterator<It
         start % size == 0,
         "{size:#x} bytes at {start:#x} are not aligned to their size"
     );
-    bus.visit(start, size as usize, Direction::Write, |_, _| ())?;
+    bus.visit(start, size as usize, direction, |_, _| ())?;
     Ok((start..start + size).step_by(ICM_PAGE_SIZE))
 }
 
@@ -88,7 +92,7 @@ impl Icm {
         mapping: PageMapping,
         bus: &AddressSpace,
     ) -> Result<(), Breach> {
-        for page in pages_of(mapping, bus)? {
+        for page in pages_of(mapping, bus, Direction::Write)? {
             require!(
                 !self.borrowed.contains_key(&page),
                 "the card already has the page at {page:#x}"
@@ -112,7 +116,9 @@ impl Icm {
         bus: &AddressSpace,
         lax: bool,
     ) -> Result<(), Breach> {
-        for (icm_page, page) in (mapping.icm_page()..).zip(pages_of(mapping, bus)?) {
+        // ib_mthca maps a process's doorbell records for reading only.
+        let pages = pages_of(mapping, bus, Direction::Read)?;
+        for (icm_page, page) in (mapping.icm_page()..).zip(pages) {
             let address = icm_page << ICM_PAGE_SHIFT;
             require!(
                 lax || address < self.size,
@@ -131,7 +137,8 @@ impl Icm {
         Ok(())
     }
 
-    pub(super) fn unmap(&mut self, address: u64, pages: u32, lax: bool) -> Result<(), Breach> {
+    /// The range may have holes: both stock drivers unmap a whole chunk for a smaller table.
+    pub(super) fn unmap(&mut self, address: u64, pages: u32) -> Result<(), Breach> {
         require!(
             address % PAGE == 0,
             "{address:#x} is not the start of a page"
@@ -142,11 +149,8 @@ impl Icm {
                 !self.pins.contains_key(&icm_page),
                 "ICM at {address:#x} holds a context that the card owns"
             );
-            match self.pages.remove(&icm_page) {
-                Some(page) => self.give_back(page),
-                None => {
-                    require!(lax, "ICM at {address:#x} is not mapped");
-                }
+            if let Some(page) = self.pages.remove(&icm_page) {
+                self.give_back(page);
             }
         }
         Ok(())
