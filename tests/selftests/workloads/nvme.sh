@@ -6,18 +6,18 @@ cd "$(dirname "$0")" || exit
 . ./peer.sh
 . ./servers.sh
 
-name=nqn.2000-01.test.rthca:disk
+nqn=nqn.2000-01.test.rthca:disk
 
 connect() {
-	nvme connect --transport rdma --traddr "$server_ip" --trsvcid 4420 --nqn "$name" \
+	nvme connect --transport rdma --traddr "$server_ip" --trsvcid 4420 --nqn "$nqn" \
 		--keep-alive-tmo "$patience" --ctrl-loss-tmo 0
 }
 
 holds_data() {
 	modprobe nvme-rdma
-	defer on_server stop_target "$name"
-	on_server start_target "$name"
-	defer nvme disconnect --nqn "$name"
+	defer on_server stop_target "$nqn"
+	on_server start_target "$nqn"
+	defer nvme disconnect --nqn "$nqn"
 	if [[ $(on_server driver_of "${server%:*}") == ib_mthca ]]; then
 		! connect || fail "a target on ib_mthca is known to fail, but did not"
 		on 2 dmesg | grep 'nvmet_rdma: sending cmd response failed'

@@ -107,6 +107,8 @@ impl Sends {
             let block = self.next.wrapping_add((distance / self.ring.stride) as u32);
             let stale = match distance % self.ring.stride {
                 0 => start.owner() != self.ring.parity(block),
+                // mlx4 and libmlx4 overflow the size by which they first stamp the largest blocks.
+                _ if start.word(0) == 0 => self.ring.stride == LARGEST_STRIDE,
                 _ => start.word(0) & STAMP == STAMP,
             };
             require!(
