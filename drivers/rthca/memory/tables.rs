@@ -7,7 +7,7 @@ use crate::{
     firmware::{Area, Claim, Closing, Command, Commands, Order},
     hw::common::{pci::DDR_BAR, Opcode},
     plan::{CmptKind, Layout, Profile, Setting, Span, Table, TableKind},
-    support::{mmio::Mapping, pci::Function},
+    support::{log::RateLimit, mmio::Mapping, pci::Function},
 };
 use core::ops::Range;
 use kernel::{prelude::*, sync::Arc};
@@ -28,6 +28,8 @@ pub(super) enum Object {
 }
 
 impl Object {
+    const COUNT: usize = Self::XrcDomain as usize + 1;
+
     pub(super) fn span(self, profile: &Profile) -> Span {
         match self {
             Self::Qp => profile.qps,
@@ -182,12 +184,13 @@ impl Tables {
     /// Logs that a table is full, and gives the error for it.
     #[cold]
     pub(super) fn exhausted(&self, object: Object) -> Error {
+        // One for each table, so that a flood about one does not hide another.
+        static LIMITS: [RateLimit; Object::COUNT] = [const { RateLimit::new() }; Object::COUNT];
         let dev = self.function().dev();
         match object.description() {
-            (name, Some(setting)) => {
-                dev_warn_limited!(dev, "out of {name}; raise {}\n", setting.name());
-            }
-            (name, None) => dev_warn_limited!(dev, "out of {name}\n"),
+            _ if !LIMITS.get(object as usize).is_some_and(RateLimit::admits) => {}
+            (name, Some(setting)) => dev_warn!(dev, "out of {name}; raise {}\n", setting.name()),
+            (name, None) => dev_warn!(dev, "out of {name}\n"),
         }
         ENOMEM
     }
