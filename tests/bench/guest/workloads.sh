@@ -90,5 +90,6 @@ step_workloads() {
 		(over_nfs)
 		(over_nvme)
 	fi
+	rmmod ib_ipoib
 	fabric-up --stop
 }
