@@ -26,6 +26,8 @@ STEPS = ("probe", *MAIN_STEPS, "scale", "cards")
 SCALE_PARAMETERS = "log_num_qp=17 log_num_cq=17 log_num_mpt=18 log_uarc_size=21"
 SEVERAL_CARDS = 3
 PER_CALL = ("instructions", "all_instructions", "fences", "mmio", "wall_nanoseconds")
+# These never sleep, so an interrupt is none of their doing, and may have run the driver too.
+UNDISTURBED = ("post_", "poll_", "empty poll", "scale/poll")
 # The marks and the readings of the counter are a few instructions apart.
 CALIBRATION_SLACK = 50
 
@@ -90,7 +92,8 @@ class Boot:
     def _figures(self) -> Figures:
         by_label = defaultdict(list)
         for sample in self.samples():
-            by_label[sample["label"]].append(sample)
+            if not (sample["interrupts"] and sample["label"].startswith(UNDISTURBED)):
+                by_label[sample["label"]].append(sample)
         (calibration,) = by_label.pop("calibration")
         if abs(calibration["all_instructions"] - calibration["calls"]) > CALIBRATION_SLACK:
             raise BootError(f"the meter and -icount disagree: {calibration}")

@@ -18,12 +18,13 @@ from itertools import zip_longest
 from pathlib import Path
 
 HERE = Path(__file__).parent
+END_OF_LIST_KEY = 0x100
 CONTEXTS = r"\w+_QP|SW2HW_CQ|SW2HW_SRQ"
 # What is compared of each sample. Elsewhere regions hold rings, which each driver places its way.
 KINDS = {
     "special_qps": r"(RST2INIT|INIT2RTR|RTR2RTS)_QP",
     "mads": r"send|doorbell-0x10",
-    "regions": r"SW2HW_MPT",
+    "*_region": r"SW2HW_MPT",
     "user_*": rf"{CONTEXTS}|SW2HW_MPT",
     "*": rf"{CONTEXTS}|send|receive|shared-receive|doorbell-0x1[08]",
 }
@@ -57,19 +58,29 @@ def read_masks(name: str, family: str) -> list[Mask]:
         ]
 
 
+def up_to_end_of_list(words: list[int]) -> list[int]:
+    """Return a receive without what the card ignores, which is left from earlier ones."""
+    keys = words[1::4]
+    return words[: 4 * keys.index(END_OF_LIST_KEY)] if END_OF_LIST_KEY in keys else words
+
+
 class Trace:
     """What one driver handed the card for one sample."""
 
     def __init__(self, path: Path) -> None:
         kinds = next(kinds for name, kinds in KINDS.items() if fnmatchcase(path.stem, name))
+        notes = re.findall(r"^value \w+ (\d+) (\d+)$", path.with_suffix(".notes").read_text(), re.M)
+        self.values = [(int(first), int(count)) for first, count in notes]
         self.entries = defaultdict(list)
         for entry in map(json.loads, path.read_text().splitlines()):
             kind, data = entry["kind"], bytes.fromhex(entry["bytes"])
             kind += f"-{entry['number']:#x}" if kind == "doorbell" else ""
             if re.fullmatch(kinds, kind) and data:
-                self.entries[kind].append([word for (word,) in struct.iter_unpack(">I", data)])
-        notes = re.findall(r"^value \w+ (\d+) (\d+)$", path.with_suffix(".notes").read_text(), re.M)
-        self.values = [(int(first), int(count)) for first, count in notes]
+                words = [word for (word,) in struct.iter_unpack(">I", data)]
+                self.entries[kind].append(up_to_end_of_list(words) if "receive" in kind else words)
+        if path.stem.endswith("_region"):
+            # The regions before the last are those that a driver makes for a PD.
+            del self.entries["SW2HW_MPT"][:-1]
 
     def meanings(self, word: int) -> set[tuple[int, int]]:
         """Return which of the noted values this word could be."""

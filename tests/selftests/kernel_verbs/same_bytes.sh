@@ -9,8 +9,8 @@ cd "$(dirname "$0")" || exit
 
 traces=${TRACES:-/tmp/traces}
 kernel_samples=(rc_send uc_write ud_send ud_global rc_srq rc_write rc_read rc_atomics
-	every_attribute every_flag regions)
-hermon_samples=(rc_masked_atomics fast_registration remote_invalidation)
+	every_attribute every_flag dma_region)
+hermon_samples=(rc_masked_atomics fast_region fast_registration remote_invalidation)
 user_samples=(rc_send ud_srq uc_write)
 
 # record NAME COMMAND...
@@ -33,13 +33,24 @@ load_and_wait() {
 	wait_until test -e /dev/infiniband/umad0
 }
 
+# One that exits would leave the ports sending traps to nobody.
+silence_subnet_manager() {
+	local sent=-1 before=
+	until [[ $sent == "$before" ]]; do
+		before=$sent
+		sleep 0.5
+		sent=$(counter_of "${ends[0]%:*}" packets_sent)
+	done
+	kill -STOP "$(</run/opensm.pid)"
+}
+
 record_driver() {
 	local driver=$1 name
 	mkdir -p "$traces/$driver"
 	record special_qps load_and_wait
 	fabric-up
-	fabric-up --stop
 	find_ends
+	silence_subnet_manager
 	record mads ask_agents
 	for name in "${kernel_samples[@]}"; do
 		record "$name" kernel_case "$name" "${ends[@]}"
@@ -47,6 +58,7 @@ record_driver() {
 	for name in "${user_samples[@]}"; do
 		record "user_$name" ../traffic/payload "$name ${ends[0]} to ${ends[1]}"
 	done
+	fabric-up --stop
 	unload_drivers
 }
 

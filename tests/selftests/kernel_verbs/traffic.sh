@@ -14,7 +14,7 @@ is_caught() {
 	grep 'memory differs' "$verbs/report"
 }
 
-(($#)) || set -- payload samples registration errors events rings corruption
+(($#)) || set -- payload flags registration errors events rings corruption
 begin
 find_ends
 load_kernel_verbs

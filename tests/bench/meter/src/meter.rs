@@ -109,6 +109,9 @@ impl Meter {
 
     pub fn on_interrupt(&mut self) {
         self.was_interrupted = true;
+        if let Some(sample) = &mut self.sample {
+            sample.counts.interrupts += 1;
+        }
     }
 
     pub fn on_block(&mut self, zone: Zone) {

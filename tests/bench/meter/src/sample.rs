@@ -35,13 +35,15 @@ impl Instruction {
     }
 }
 
-/// One line of the output. All but `all_instructions` and the time are the driver's alone.
+/// One line of the output. All but `all_instructions`, `interrupts` and the time are
+/// the driver's alone.
 #[derive(Default, Serialize)]
 pub struct Counts {
     pub label: String,
     calls: u64,
     instructions: u64,
     pub all_instructions: u64,
+    pub interrupts: u64,
     fences: u64,
     pub mmio: u64,
     /// The size of the distinct instructions.

@@ -5,6 +5,15 @@
 
 #include "cases.h"
 
+static void require_as_added(const struct card *card, const struct ib_device_attr *attributes)
+{
+	const u8 *added = (u8 *)&card->attributes_when_added, *now = (u8 *)attributes;
+
+	for (size_t byte = 0; byte < sizeof(*attributes); byte++)
+		if (now[byte] != added[byte])
+			fail("byte %zu of the attributes is %#x, and was %#x", byte, now[byte], added[byte]);
+}
+
 /* It proves most if the device was registered after this module was loaded. */
 static void complete_when_added(const struct route *route)
 {
@@ -19,7 +28,7 @@ static void complete_when_added(const struct route *route)
 	require(added->max_qp_rd_atom && added->max_qp_init_rd_atom && added->max_res_rd_atom);
 	require(added->max_srq && added->max_srq_wr && added->max_srq_sge);
 	require(added->max_mcast_grp && added->max_mcast_qp_attach && added->max_pkeys);
-	require(!memcmp(added, &card->device->attrs, sizeof(*added)));
+	require_as_added(card, &card->device->attrs);
 }
 
 static void query_device(const struct route *route)
@@ -28,7 +37,7 @@ static void query_device(const struct route *route)
 	struct ib_device_attr *queried = allocate(sizeof(*queried));
 
 	require_equal(device->ops.query_device(device, queried, NULL), 0);
-	require(!memcmp(queried, &route->from.card->attributes_when_added, sizeof(*queried)));
+	require_as_added(route->from.card, queried);
 }
 
 const struct test_case attribute_cases[] = { CASE(complete_when_added), CASE(query_device), {} };

@@ -6,8 +6,8 @@
 #include "link.h"
 
 extern const struct test_case payload_cases[], registration_cases[], error_cases[], event_cases[],
-	ring_cases[], shrinking_cases[], limit_cases[], attribute_cases[], sample_cases[],
-	fatal_cases[];
+	ring_cases[], shrinking_cases[], limit_cases[], attribute_cases[],
+	attribute_and_flag_cases[], sample_cases[], fatal_cases[];
 
 struct message {
 	enum ib_wr_opcode opcode;

@@ -14,6 +14,7 @@ static const struct case_group groups[] = {
 	{ "shrinking", shrinking_cases },
 	{ "limits", limit_cases },
 	{ "attributes", attribute_cases },
+	{ "flags", attribute_and_flag_cases },
 	{ "samples", sample_cases },
 	{ "fatal", fatal_cases },
 	{}

@@ -111,14 +111,17 @@ static void every_flag(const struct route *route)
 	verify_memory(link->to.end);
 }
 
-static void regions(const struct route *route)
+static void dma_region(const struct route *route)
 {
-	struct end *end = end_open(route->from);
-
-	if (has_fast_registration(&end->port))
-		region_open(end, 16);
+	end_open(route->from);
 }
 
-const struct test_case sample_cases[] = {
-	CASE(every_attribute), CASE(every_flag), CASE(regions), {}
-};
+static void fast_region(const struct route *route)
+{
+	region_open(end_open(route->from), 16);
+}
+
+const struct test_case attribute_and_flag_cases[] = { CASE(every_attribute), CASE(every_flag), {} };
+
+/* These check nothing themselves. */
+const struct test_case sample_cases[] = { CASE(dma_region), CASE(fast_region), {} };
