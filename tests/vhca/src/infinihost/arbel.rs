@@ -44,7 +44,7 @@ impl Counter {
         );
         let address = contexts.address(uar) + offset;
         memory
-            .check_table(address, Record::SIZE as u64)
+            .get_from_table::<Record>(address)
             .map_err(|breach| breach.during(format_args!("its {kind} record")))?;
         Ok(Self {
             address,
