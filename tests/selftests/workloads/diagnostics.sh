@@ -51,7 +51,7 @@ is_managed_by() {
 move_manager() {
 	on "$1" fabric-up --stop
 	on "$2" fabric-up
-	wait_until is_managed_by "$3"
+	(wait_until is_managed_by "$3") || fail "$(on "$2" tail -n 40 /run/opensm.{out,log})"
 	wait_until sh -c 'sminfo | grep SMINFO_MASTER && saquery -c'
 }
 

@@ -8,7 +8,7 @@ cd "$(dirname "$0")" || exit
 # job TRANSPORTS. IPoIB carries only the launcher's own messages.
 job() {
 	local report
-	report=$(timeout "$((4 * patience))" mpirun --allow-run-as-root --host "$client_ip,$server_ip" \
+	report=$(timeout "$((4 * patience))" mpirun --allow-run-as-root --host node1,node2 -n 2 \
 		--prtemca plm_ssh_agent "$PWD/mpi_launcher.sh" --mca btl self --mca pml ucx \
 		--mca pml_ucx_tls any --mca pml_ucx_devices any --mca mtl '^ofi' \
 		-x "UCX_TLS=$1,self" -x UCX_MODULES=ib "$PWD/mpi_exchange")

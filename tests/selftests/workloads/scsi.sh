@@ -62,7 +62,8 @@ srp() {
 	local initiator target login
 	initiator=$(attribute_of "$client" gids/0)
 	target=$(on_server attribute_of "$server" gids/0)
-	on_server start_srp_target "$configfs/srpt/$target/tpgt_1" "$initiator"
+	# The target knows ports by their GUIDs.
+	on_server start_srp_target "$configfs/srpt/${target#*:*:*:*:}/tpgt_1" "${initiator#*:*:*:*:}"
 	modprobe --all ib_srp sd_mod
 	login=$(ibsrpdm -c | grep -m 1 "dgid=${target//:/}")
 	defer delete_srp_hosts

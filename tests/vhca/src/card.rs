@@ -133,9 +133,14 @@ impl Card {
         self.hca.ports.iter().for_each(|&port| fabric.close(port));
     }
 
-    /// Reads configuration space.
+    fn is_resetting(&self) -> bool {
+        self.reset_at
+            .is_some_and(|reset| reset.elapsed() < QUIET_AFTER_RESET)
+    }
+
+    /// Reads configuration space, which does not answer during a reset. iPXE waits for that to end.
     pub fn read_config(&self, offset: usize, data: &mut [u8]) {
-        match self.hca.faults.all_ones {
+        match self.hca.faults.all_ones || self.is_resetting() {
             true => data.fill(0xff),
             false => self.config.read(offset, data),
         }
@@ -154,10 +159,10 @@ impl Card {
     }
 
     fn check_access(&self, offset: u64, size: usize) -> Result<(), Breach> {
-        let too_soon = self
-            .reset_at
-            .is_some_and(|reset| reset.elapsed() < QUIET_AFTER_RESET);
-        require!(!too_soon, "the card was reset less than a second ago");
+        require!(
+            !self.is_resetting(),
+            "the card was reset less than a second ago"
+        );
         require!(
             self.config.decodes_memory(),
             "the card's memory space is disabled"
@@ -244,8 +249,9 @@ impl Card {
         match bar {
             MEMORY_BAR => self.hca.memory.write_table(CARD_MEMORY + offset, data),
             REGISTER_BAR if offset == RESET as u64 => {
+                // iPXE writes the value in both byte orders at once.
                 require!(
-                    u32::from_be_bytes(word()?) == RESET_VALUE,
+                    u32::from_be_bytes(word()?) & !RESET_VALUE.swap_bytes() == RESET_VALUE,
                     "that is not the value that resets the card"
                 );
                 let checked = self.family.check_reset(&self.hca);
