@@ -9,7 +9,8 @@ use core::{arch::asm, ptr::NonNull};
 
 /// Returns `value`.
 #[inline(always)]
-pub(crate) fn number(mut value: usize) -> usize {
+#[allow(asm_sub_register)]
+pub(crate) fn number(mut value: u32) -> u32 {
     // SAFETY: There is no instruction.
     unsafe { asm!("/* {} */", inout(reg) value, options(pure, nomem, nostack, preserves_flags)) };
     value
@@ -31,4 +32,19 @@ pub(crate) fn pointer<T>(pointer: NonNull<T>) -> NonNull<T> {
 pub(crate) fn reference<T>(value: &T) -> &T {
     // SAFETY: The pointer is that of the reference.
     unsafe { pointer(value.into()).as_ref() }
+}
+
+/// Marks the branch that it is in as seldom taken, and keeps it a branch.
+#[cold]
+#[inline(always)]
+pub(crate) fn seldom() {
+    // SAFETY: There is no instruction.
+    unsafe { asm!("", options(nomem, nostack, preserves_flags)) };
+}
+
+/// Has what is in memory loaded again. Part of a word then costs one load, and no shifts.
+#[inline(always)]
+pub(crate) fn reload() {
+    // SAFETY: There is no instruction.
+    unsafe { asm!("", options(nostack, preserves_flags)) };
 }

@@ -420,6 +420,12 @@ const fn merge(word: &mut u32, mask: u32, value: u32) {
     *word = (*word & !mask.to_be()) | (value & mask).to_be();
 }
 
+/// The two words of a number, as they lie in memory.
+#[inline(always)]
+const fn halves(value: u64) -> [u32; 2] {
+    zerocopy::transmute!(value.to_be())
+}
+
 #[doc(hidden)]
 #[inline(always)]
 pub const fn set_bits(words: &mut [u32], offset: usize, high: usize, low: usize, value: u64) {

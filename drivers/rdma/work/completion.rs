@@ -119,9 +119,10 @@ pub(crate) struct Completion(MaybeUninit<bindings::ib_wc>);
 /// # Invariants
 ///
 /// `left` places at `next` are valid and lent to nobody else during `'a`.
+#[repr(C)] // As two arguments, the fields are in the order of the verb's.
 pub(crate) struct Completions<'a> {
+    left: u32,
     next: NonNull<Completion>,
-    left: usize,
     lifetime: PhantomData<&'a mut Completion>,
 }
 
@@ -130,7 +131,9 @@ impl<'a> Completions<'a> {
     ///
     /// The arguments must meet the invariants, and `count` must not be 0.
     #[inline(always)]
-    pub(super) unsafe fn new(first: *mut bindings::ib_wc, count: usize) -> Self {
+    pub(super) unsafe fn new(first: *mut bindings::ib_wc, count: u32) -> Self {
+        // SAFETY: By this function's contract.
+        unsafe { core::hint::assert_unchecked(count != 0) };
         Self {
             // SAFETY: A valid place is not null.
             next: unsafe { NonNull::new_unchecked(first.cast()) },
@@ -141,8 +144,15 @@ impl<'a> Completions<'a> {
 
     /// How many there are.
     #[inline(always)]
-    pub(crate) fn left(&self) -> usize {
+    pub(crate) fn left(&self) -> u32 {
         self.left
+    }
+
+    /// The next, which stays the next.
+    #[inline(always)]
+    pub(crate) fn peek(&mut self) -> Option<&mut Completion> {
+        // SAFETY: By the invariant, and `self` is borrowed for as long.
+        (self.left != 0).then(|| unsafe { self.next.as_mut() })
     }
 
     /// Takes the next, which must then be filled.
@@ -211,15 +221,18 @@ impl Completion {
     }
 
     /// Says where a received message came from.
+    ///
+    /// It asks once for each field. Each is then loaded and stored by itself, in one register.
     #[inline(always)]
-    pub(crate) fn set_sender(&mut self, sender: Sender) {
-        store!(
-            self,
-            src_qp = sender.qpn,
-            slid = sender.lid.into(),
-            sl = sender.service_level,
-            dlid_path_bits = sender.path_bits,
-        );
+    pub(crate) fn set_sender(&mut self, sender: impl Fn() -> Sender) {
+        store!(self, src_qp = sender().qpn);
+        opaque::reload();
+        store!(self, slid = sender().lid.into());
+        opaque::reload();
+        store!(self, sl = sender().service_level);
+        opaque::reload();
+        store!(self, dlid_path_bits = sender().path_bits);
+        opaque::reload();
     }
 
     /// Reports a receive like `earlier` in its QP, its operation and its sender.

@@ -22,7 +22,7 @@ use super::{
     qp::{self, Qp},
     srq::Srq,
 };
-use crate::bindings;
+use crate::{bindings, support::opaque};
 use core::{marker::PhantomData, mem::MaybeUninit};
 use kernel::{error::to_result, prelude::*};
 
@@ -97,7 +97,9 @@ pub(crate) trait Operations: qp::Operations + ah::Operations + mr::Operations {
     fn is_empty(cq: &Cq<Self>) -> bool;
 
     /// Fills `completions` from the start, and returns how many it filled.
-    fn poll(cq: &Cq<Self>, completions: Completions<'_>) -> usize;
+    ///
+    /// It should only choose a function to call, so that an empty poll saves no registers.
+    fn poll(cq: &Cq<Self>, completions: Completions<'_>) -> u32;
 
     /// Asks for one event. An entry that is already waiting must raise it too.
     fn arm(cq: &Cq<Self>, notify: Notify) -> Result;
@@ -148,53 +150,35 @@ unsafe extern "C" fn post_send<D: Operations>(
     first: *const bindings::ib_send_wr,
     bad: *mut *const bindings::ib_send_wr,
 ) -> c_int {
-    // SAFETY: The consumer holds the QP for the call.
-    let (qp, kind) = unsafe { (Qp::<D>::from_raw(qp), (*qp).qp_type) };
-    // SAFETY: The consumer lends the chain for the call, and builds it for the type of its QP.
-    // The core's wrapper never passes a null `bad`.
+    // SAFETY: The consumer holds the QP and lends the chain for the call, and builds the chain for
+    // the type of its QP. The core's wrapper never passes a null `bad`.
     unsafe {
-        match kind {
-            bindings::IB_QPT_UD => post_datagrams(qp, first, bad),
-            bindings::IB_QPT_SMI | bindings::IB_QPT_GSI => post_management(qp, first, bad),
-            _ => submit(first, bad, |first, refusal| {
-                D::post_connected(qp, first, refusal)
-            }),
+        let (qp, kind) = (Qp::<D>::from_raw(qp), (*qp).qp_type);
+        if kind == bindings::IB_QPT_UD {
+            submit(first, bad, |first, refusal| {
+                apart(qp, first, refusal, D::post_datagrams)
+            })
+        } else if kind > bindings::IB_QPT_GSI {
+            submit(first, bad, |first, refusal| {
+                apart(qp, first, refusal, D::post_connected)
+            })
+        } else {
+            submit(first, bad, |first, refusal| {
+                apart(qp, first, refusal, D::post_management)
+            })
         }
     }
 }
 
-/// # Safety
-///
-/// As for [`submit`], with a chain of datagrams.
+/// Calls `post` in a function of its own, so that the choice between those saves no registers.
 #[inline(never)]
-unsafe extern "C" fn post_datagrams<D: Operations>(
-    qp: &Qp<D>,
-    first: *const bindings::ib_send_wr,
-    bad: *mut *const bindings::ib_send_wr,
-) -> c_int {
-    // SAFETY: Passed on to the caller.
-    unsafe {
-        submit(first, bad, |first, refusal| {
-            D::post_datagrams(qp, first, refusal)
-        })
-    }
-}
-
-/// # Safety
-///
-/// As for [`submit`], with a chain of datagrams.
-#[inline(never)]
-unsafe extern "C" fn post_management<D: Operations>(
-    qp: &Qp<D>,
-    first: *const bindings::ib_send_wr,
-    bad: *mut *const bindings::ib_send_wr,
-) -> c_int {
-    // SAFETY: Passed on to the caller.
-    unsafe {
-        submit(first, bad, |first, refusal| {
-            D::post_management(qp, first, refusal)
-        })
-    }
+fn apart<Q, R>(
+    qp: &Q,
+    first: R,
+    refusal: Refusal<'_, R>,
+    post: impl FnOnce(&Q, R, Refusal<'_, R>) -> Posted,
+) -> Posted {
+    post(qp, first, refusal)
 }
 
 /// # Safety
@@ -245,26 +229,12 @@ unsafe extern "C" fn poll_cq<D: Operations>(
     if D::is_empty(cq) {
         return 0;
     }
-    // SAFETY: The consumer lends an array of `count` for the call.
-    unsafe { fill(cq, count, completions) }
-}
-
-/// Stands apart so that an empty poll saves no registers.
-///
-/// # Safety
-///
-/// Nothing else may use the `count` elements at `completions` during the call.
-#[inline(never)]
-unsafe extern "C" fn fill<D: Operations>(
-    cq: &Cq<D>,
-    count: c_int,
-    completions: *mut bindings::ib_wc,
-) -> c_int {
     if count <= 0 {
+        opaque::seldom();
         return 0;
     }
-    // SAFETY: By this function's contract.
-    D::poll(cq, unsafe { Completions::new(completions, count as usize) }) as c_int
+    // SAFETY: The consumer lends an array of `count` for the call.
+    D::poll(cq, unsafe { Completions::new(completions, count as u32) }) as c_int
 }
 
 /// # Safety

@@ -74,17 +74,16 @@ impl Entry {
 /// null.
 #[derive(Clone, Copy)]
 pub(crate) struct List<'a> {
-    first: *const Entry,
+    /// Where the request has its pointer to the entries, which is loaded only when it is needed.
+    first: &'a *const Entry,
     len: u32,
-    lifetime: PhantomData<&'a Entry>,
 }
 
 impl<'a> List<'a> {
     /// No entries.
     pub(crate) const EMPTY: Self = Self {
-        first: core::ptr::null(),
+        first: &core::ptr::null(),
         len: 0,
-        lifetime: PhantomData,
     };
 
     /// The number of entries.
@@ -93,15 +92,10 @@ impl<'a> List<'a> {
         self.len
     }
 
-    /// The entry that starts `offset` bytes into the list.
-    ///
-    /// # Safety
-    ///
-    /// One of the entries must start there.
+    /// The entries.
     #[inline(always)]
-    pub(crate) unsafe fn at_offset(self, offset: usize) -> &'a Entry {
-        // SAFETY: By the invariant, the entries are valid.
-        unsafe { &*self.first.byte_add(offset) }
+    pub(crate) fn as_ptr(self) -> *const Entry {
+        *self.first
     }
 
     /// All entries.
@@ -302,9 +296,9 @@ macro_rules! list {
     ($request:expr) => {
         // INVARIANT: The invariants of every view cover its list.
         List {
-            first: $request.sg_list.cast(),
+            // SAFETY: An `Entry` is an `ib_sge`, and the request is borrowed for as long.
+            first: unsafe { &*(&raw const $request.sg_list).cast() },
             len: $request.num_sge as u32,
-            lifetime: PhantomData,
         }
     };
 }
@@ -326,7 +320,8 @@ impl<'a> Receive<'a> {
     #[inline(always)]
     pub(crate) fn list(self) -> List<'a> {
         // SAFETY: By the invariant.
-        list!(unsafe { self.raw.as_ref() })
+        let request = unsafe { self.raw.as_ref() };
+        list!(request)
     }
 }
 
@@ -383,7 +378,8 @@ impl<'a> SendRequest<'a> {
     /// Its local memory.
     #[inline(always)]
     pub(crate) fn list(self) -> List<'a> {
-        list!(self.fields())
+        let request = self.fields();
+        list!(request)
     }
 
     /// Its immediate data, in network byte order, if its opcode has any.

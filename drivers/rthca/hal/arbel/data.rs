@@ -6,7 +6,9 @@ use super::Arbel;
 use crate::{
     hal::{
         common::data::{record_count, Header, Recorded},
-        infinihost::data::{link_receive, Completions, CqDoorbell, SendDoorbell, Sends},
+        infinihost::data::{
+            link_receive, Completions, CqDoorbell, SendDoorbell, Sends, OWN_DOORBELL,
+        },
     },
     hw::{
         common::doorbell::{ArmCommand, ArmCq},
@@ -26,7 +28,7 @@ impl Family for Arbel {
 pub(crate) struct SendBell {
     record: Record,
     doorbell: Doorbell,
-    /// The raw doorbell with only the number of the QP.
+    /// The raw doorbell with only the number of the QP, and a bit that cancels that of the link.
     blank: u64,
 }
 
@@ -40,7 +42,7 @@ impl SendDoorbell for SendBell {
         Ok(Self {
             record: Record::new(binding.memory, 0),
             doorbell: Doorbell::new(binding.card, ArbelSend::OFFSET)?,
-            blank: join(ArbelSend::new().with_qpn(binding.number).raw()),
+            blank: join(ArbelSend::new().with_qpn(binding.number).raw()) ^ join([0, OWN_DOORBELL]),
         })
     }
 
@@ -54,7 +56,7 @@ impl SendDoorbell for SendBell {
         let counts = ArbelSend::new()
             .with_count(after.wrapping_sub(before) as u8)
             .with_counter(before as u16);
-        self.doorbell.ring(self.blank | join(counts.raw()) | first);
+        self.doorbell.ring(self.blank ^ first | join(counts.raw()));
     }
 }
 

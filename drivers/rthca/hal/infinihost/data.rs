@@ -16,6 +16,7 @@ use crate::{
     },
     plan::sizing::{PairGeometry, Ring, PACKET_HEADER_BYTES},
     rdma::work::{Operation, SendFlags, Sender},
+    support::opaque,
     verbs::data::{
         join, options_table, write_barrier, Binding, CqFormat, Engine, Entry, Failure, Mark,
         Meaning, Options, Outline, Place, RawCqe, Role, Route, SendEngine, Slots, Span,
@@ -50,6 +51,7 @@ pub(crate) trait SendDoorbell: Sized + Send + Sync + 'static {
     fn reset(&self) {}
 
     /// As [`Engine::ring`], given the raw bits of the doorbell that describe the first WQE.
+    /// Unless the card follows chains, [`OWN_DOORBELL`] is among them.
     fn ring(&self, first: u64, before: u32, after: u32);
 }
 
@@ -105,7 +107,7 @@ impl<B: SendDoorbell> Engine for Sends<B> {
         if is_first {
             chain.first = if B::FOLLOWS_CHAIN { link } else { outline };
         }
-        if is_first || !B::FOLLOWS_CHAIN {
+        if is_first && B::FOLLOWS_CHAIN {
             link = link.with(Outline::from_raw([0, OWN_DOORBELL]));
         }
         if B::FOLLOWS_CHAIN {
@@ -124,6 +126,7 @@ impl<B: SendDoorbell> Engine for Sends<B> {
         const MOVE_FENCE: u64 = Outline::FENCE.0 | join(TavorSend::new().with_fence(true).raw());
         let mut first = chain.first.0;
         if first & Outline::FENCE.0 != 0 {
+            opaque::seldom();
             first ^= MOVE_FENCE;
         }
         self.doorbell.ring(first, before, after);
@@ -131,17 +134,20 @@ impl<B: SendDoorbell> Engine for Sends<B> {
 }
 
 impl<B: SendDoorbell> Sends<B> {
-    const OPTIONS: &'static [Options; SendFlags::COMBINATIONS] = &options_table!(|flags| {
-        let checksum = B::CHECKSUMS && flags.checksum();
-        let [control, _] = Control::new()
-            .with_always_set(true)
-            .with_signaled(flags.signaled())
-            .with_solicited(flags.solicited())
-            .with_ip_checksum(checksum)
-            .with_transport_checksum(checksum)
-            .raw();
-        control
-    });
+    const IN_EVERY_LINK: Outline =
+        Outline::from_raw([0, if B::FOLLOWS_CHAIN { 0 } else { OWN_DOORBELL }]);
+    const OPTIONS: &'static [Options; SendFlags::COMBINATIONS] =
+        &options_table!(Self::IN_EVERY_LINK, |flags| {
+            let checksum = B::CHECKSUMS && flags.checksum();
+            let [control, _] = Control::new()
+                .with_always_set(true)
+                .with_signaled(flags.signaled())
+                .with_solicited(flags.solicited())
+                .with_ip_checksum(checksum)
+                .with_transport_checksum(checksum)
+                .raw();
+            control
+        });
 }
 
 impl<B: SendDoorbell> SendEngine for Sends<B> {

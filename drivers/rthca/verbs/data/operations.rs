@@ -109,7 +109,7 @@ impl<F: Family> work::Operations for Device<F> {
     }
 
     #[inline(always)]
-    fn poll(cq: &Cq<Self>, completions: Completions<'_>) -> usize {
+    fn poll(cq: &Cq<Self>, completions: Completions<'_>) -> u32 {
         match cq.ring().queue() {
             Some(queue) => opaque::reference(&**queue).poll(completions),
             None => 0,

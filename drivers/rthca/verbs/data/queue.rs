@@ -103,11 +103,8 @@ impl<E: Engine> WorkQueue<E> {
         request: R,
         build: impl FnOnce(Place<'_, E>, R) -> Option<Outline>,
     ) -> bool {
-        if request.next().is_some() {
-            return false;
-        }
         let _posting = self.posting.lock();
-        let before = self.posted.get();
+        let mut before = self.posted.get();
         if before.wrapping_sub(self.retired.get()) >= self.live_depth.get() {
             return false;
         }
@@ -115,6 +112,11 @@ impl<E: Engine> WorkQueue<E> {
         let Some(outline) = build(batch.place, request) else {
             return false;
         };
+        if E::ROLE == Role::Send {
+            // To load these again is cheaper than to save the registers that would keep them.
+            before = self.posted.get();
+            batch = self.begin(before);
+        }
         self.add(&mut batch, request.id(), outline);
         self.commit(batch, before);
         true
@@ -241,7 +243,7 @@ impl<'a, E: Engine> Retirement<'a, E> {
     #[inline(always)]
     pub(super) fn send(&mut self, place: Place<'a, E>) -> Option<u64> {
         let sequence = place.sequence().get();
-        if sequence.wrapping_sub(self.count) as i32 <= 0 {
+        if self.count.wrapping_sub(sequence) as i32 >= 0 {
             return None;
         }
         self.count = sequence;

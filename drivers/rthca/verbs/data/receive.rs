@@ -10,7 +10,7 @@ use crate::{
     card::Card,
     hw::common::wqe::{Data, UNIT},
     plan::sizing::{Ring, SharedGeometry},
-    rdma::work::{Posted, Receive, Refusal},
+    rdma::work::{Posted, Receive, Refusal, Request},
     support::worker::Alarm,
 };
 use kernel::{prelude::*, static_lock_class, sync::Arc};
@@ -44,7 +44,7 @@ impl<E: ReceiveEngine> WorkQueue<E> {
         first: Receive<'a>,
         refusal: Refusal<'_, Receive<'a>>,
     ) -> Posted {
-        match self.post_alone(first, build) {
+        match first.next().is_none() && self.post_alone(first, build) {
             true => Posted::ALL,
             false => self.post_receive_chain(first, refusal),
         }

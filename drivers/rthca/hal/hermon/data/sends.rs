@@ -40,7 +40,7 @@ const OWNER: u32 = Control::new().with_owner(true).raw()[0];
 /// The raw stamp of the first pass, and of all passes if WQEs do not shrink.
 const FIRST_STAMP: u32 = STAMP.to_be() | OWNER;
 
-const OPTIONS: &[Options; SendFlags::COMBINATIONS] = &options_table!(|flags| {
+const OPTIONS: &[Options; SendFlags::COMBINATIONS] = &options_table!(Outline::NONE, |flags| {
     let [_, _, control, _] = Control::new()
         .with_completion(if flags.signaled() {
             Control::SIGNALED

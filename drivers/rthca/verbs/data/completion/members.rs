@@ -6,6 +6,7 @@
 //! entry with a junk number cannot reach their QPs.
 
 use super::super::{pair::Pair, Family};
+use crate::support::opaque;
 use kernel::{prelude::*, sync::Arc};
 
 /// 2^32 divided by the golden ratio. It spreads numbers that are evenly spaced.
@@ -55,14 +56,30 @@ impl<F: Family> Members<F> {
         }
     }
 
+    /// Where the search for a number starts.
+    #[inline(always)]
+    fn home(&self, number: u32) -> usize {
+        let hash = u64::from(number.wrapping_mul(SPREAD));
+        (hash.wrapping_mul(self.places.len() as u64) >> u32::BITS) as usize
+    }
+
+    /// Finds a QP, unless another has pushed it aside.
+    #[inline(always)]
+    pub(super) fn get_at_home(&self, number: u32) -> Option<&Pair<F>> {
+        let pair = self.places.get(self.home(number))?.as_deref();
+        pair.filter(|pair| pair.number == number)
+    }
+
     /// The index of the place that has the number, or of the empty one where it would go.
     #[inline(always)]
     fn probe(&self, number: u32) -> (usize, Option<&Pair<F>>) {
-        let hash = u64::from(number.wrapping_mul(SPREAD));
-        let mut index = (hash.wrapping_mul(self.places.len() as u64) >> u32::BITS) as usize;
+        let mut index = self.home(number);
         loop {
             match self.places.get(index).and_then(Option::as_deref) {
-                Some(pair) if pair.number != number => index = self.after(index),
+                Some(pair) if pair.number != number => {
+                    opaque::seldom();
+                    index = self.after(index);
+                }
                 found => return (index, found),
             }
         }

@@ -9,57 +9,86 @@
 use super::{
     super::{
         pair::Pair,
-        primitives::{Entry, Reader},
+        primitives::{Entry, IrqGuard, Reader},
         queue::WorkQueue,
         CqFormat, Engine, Family, Place, ReceiveEngine, SharedRing,
     },
     members::Members,
+    rare::Taken,
     CompletionQueue, Meaning, Roster,
 };
-use crate::rdma::work::{Completion, CompletionFlags, Completions};
+use crate::{
+    rdma::work::{Completion, CompletionFlags, Completions},
+    support::opaque,
+};
 
-/// One call of the poll.
-pub(super) struct Poll<'a, F: Family> {
-    pub(super) reader: Reader<'a, F::Completions>,
-    pub(super) completions: Completions<'a>,
+/// One call of the poll. Without a reader it looks no further than the entry that it is given.
+struct Poll<'a, F: Family> {
+    reader: Option<Reader<'a, F::Completions>>,
+    completions: Completions<'a>,
 }
 
 impl<F: Family> CompletionQueue<F> {
     /// Fills `completions` from the start, and returns how many it filled.
     #[inline(always)]
-    pub(in super::super) fn poll(&self, completions: Completions<'_>) -> usize {
+    pub(in super::super) fn poll(&self, completions: Completions<'_>) -> u32 {
+        // The second lock of an SRQ would cost every poll some registers.
         match self.serves_srq.get() {
-            true => self.poll_with_srq(completions),
-            false => self.poll_entries::<false>(completions),
+            true => self.poll_sole::<true>(completions),
+            false => self.poll_sole::<false>(completions),
         }
     }
 
-    /// Stands apart, since its second lock would cost every poll some registers.
+    /// Takes an ordinary entry that is the only one to take, and leaves all else to the loop.
     #[inline(never)]
-    fn poll_with_srq(&self, completions: Completions<'_>) -> usize {
-        self.poll_entries::<true>(completions)
+    fn poll_sole<const SRQ: bool>(&self, completions: Completions<'_>) -> u32 {
+        let roster = self.roster.lock();
+        let enough = completions.left() == 1;
+        let mut poll = Poll::<F> {
+            reader: None,
+            completions,
+        };
+        if let Some(sole) = self.entries.sole(enough) {
+            if poll.take::<SRQ>(&roster, sole.entry()).is_some() {
+                self.format.consumed(sole.consume(), 1);
+                return 1;
+            }
+        }
+        self.poll_many::<SRQ>(roster, poll.completions)
     }
 
-    #[inline(always)]
-    fn poll_entries<const SRQ: bool>(&self, completions: Completions<'_>) -> usize {
-        let asked = completions.left();
-        let mut roster = self.roster.lock();
+    #[inline(never)]
+    fn poll_many<const SRQ: bool>(
+        &self,
+        roster: IrqGuard<'_, Roster<F>>,
+        completions: Completions<'_>,
+    ) -> u32 {
+        let (mut roster, asked) = (roster, completions.left());
         let mut poll = Poll::<F> {
-            reader: self.entries.read(),
+            reader: Some(self.entries.read()),
             completions,
         };
         while poll.completions.left() != 0 {
-            let Some(entry) = poll.reader.peek() else {
+            let Some(entry) = poll.reader.as_ref().and_then(Reader::peek) else {
                 if !self.entries.is_alive() {
                     poll.completions = self.flush(&mut roster, poll.completions);
                 }
                 break;
             };
             if poll.take::<SRQ>(&roster, entry).is_none() {
-                poll = self.take_rare(&roster, entry, poll);
+                let taken =
+                    (poll.completions.peek()).map(|place| self.take_rare(&roster, entry, place));
+                if taken != Some(Taken::Dropped) {
+                    poll.completions.take();
+                }
+                if taken != Some(Taken::CarriedOn) {
+                    poll.reader.as_mut().map(Reader::consume);
+                }
             }
         }
-        self.finish(poll.reader);
+        if let Some(reader) = poll.reader {
+            self.finish(reader);
+        }
         asked.wrapping_sub(poll.completions.left())
     }
 
@@ -87,9 +116,11 @@ pub(super) fn report_receive<C: CqFormat>(
     meaning: Meaning,
     completion: &mut Completion,
 ) -> CompletionFlags {
-    let (sender, is_global) = C::sender(entry.raw());
-    let flags = meaning.flags | CompletionFlags::GLOBAL.when(is_global);
-    completion.set_sender(sender);
+    completion.set_sender(
+        #[inline(always)]
+        || C::sender(entry.raw()).0,
+    );
+    let flags = meaning.flags | CompletionFlags::GLOBAL.when(C::sender(entry.raw()).1);
     completion.succeed(meaning.operation, flags, C::byte_count(entry.raw()));
     report_message::<C>(entry, flags, completion);
     flags
@@ -102,12 +133,13 @@ fn report_message<C: CqFormat>(
     flags: CompletionFlags,
     completion: &mut Completion,
 ) {
+    completion.set_pkey_index(C::pkey_index(entry.raw()));
+    opaque::reload();
     let immediate = C::immediate(entry.raw());
     match C::INVALIDATES && flags.contains(CompletionFlags::INVALIDATED) {
         true => completion.set_invalidated_key(u32::from_be(immediate)),
         false => completion.set_immediate(immediate),
     }
-    completion.set_pkey_index(C::pkey_index(entry.raw()));
     if C::checksum_ok(entry.raw()) {
         completion.set_flags(flags | CompletionFlags::CHECKSUM_OK);
     }
@@ -120,29 +152,40 @@ impl<'a, F: Family> Poll<'a, F> {
         let (is_send, opcode) = F::Completions::kind(first.raw());
         if is_send {
             let meaning = Meaning::find(Meaning::SENDS, opcode)?;
-            return self.take_sends(roster.senders.get(first.first_word())?, first, meaning);
+            let pair = self.find(&roster.senders, first)?;
+            return self.take_sends(pair, first, meaning);
         }
         let meaning = Meaning::find(F::Completions::RECEIVES, opcode)?;
-        let pair = roster.receivers.get(first.first_word())?;
+        let pair = self.find(&roster.receivers, first)?;
         match pair.shared.as_deref().filter(|_| SRQ) {
             Some(shared) => self.take_shared(&roster.receivers, shared, pair, first, meaning),
             None => self.take_receives(pair, first, meaning),
         }
     }
 
+    /// Without a reader there is no loop at all, not even over the table.
+    #[inline(always)]
+    fn find<'m>(&self, members: &'m Members<F>, entry: Entry<'_>) -> Option<&'m Pair<F>> {
+        match self.reader {
+            Some(_) => members.get(entry.first_word()),
+            None => members.get_at_home(entry.first_word()),
+        }
+    }
+
     /// Consumes an entry of `kind`, and returns the next if there is room and it is of that kind.
     #[inline(always)]
     fn next_like(&mut self, kind: u32) -> Option<Entry<'a>> {
-        if !self.reader.consume() || self.completions.left() == 0 {
+        let reader = self.reader.as_mut()?;
+        if !reader.consume() || self.completions.left() == 0 {
             return None;
         }
-        self.reader.peek_like(kind)
+        reader.peek_like(kind)
     }
 
     #[inline(always)]
     fn take_sends(&mut self, pair: &Pair<F>, first: Entry<'a>, meaning: Meaning) -> Option<()> {
         let (queue, kind) = (&pair.sends.queue, first.kind::<F::Completions>());
-        let mut retirement = queue.retire();
+        let ([number, ..], mut retirement) = (first.raw(), queue.retire());
         let mut retire = |entry| retirement.send(queue.named_by::<F::Completions>(entry)?);
         let (mut entry, mut id) = (first, retire(first)?);
         while let Some(completion) = self.completions.take() {
@@ -150,9 +193,7 @@ impl<'a, F: Family> Poll<'a, F> {
             let bytes = F::Completions::byte_count(entry.raw());
             completion.succeed(meaning.operation, meaning.flags, bytes);
 
-            let next = self
-                .next_like(kind)
-                .filter(|next| next.first_word() == pair.number);
+            let next = self.next_like(kind).filter(|next| next.starts_with(number));
             match next.and_then(|next| Some((next, retire(next)?))) {
                 Some(found) => (entry, id) = found,
                 None => break,
@@ -170,8 +211,9 @@ impl<'a, F: Family> Poll<'a, F> {
         let flags = report_receive::<F::Completions>(first, meaning, model);
 
         let (kind, origin) = (first.kind::<F::Completions>(), first.origin());
+        let [number, ..] = first.raw();
         while let Some(entry) = self.next_like(kind) {
-            if entry.first_word() != pair.number || entry.origin() != origin {
+            if !entry.starts_with(number) || entry.origin() != origin {
                 break;
             }
             let Some((id, _)) = retirement.oldest_receive() else {

@@ -5,7 +5,7 @@
 use super::{
     super::{pair::Pair, primitives::Entry, CqFormat, Failure, Family, ReceiveEngine, SharedRing},
     meaning,
-    poll::{report_receive, Poll},
+    poll::report_receive,
     CompletionQueue, Direction, Meaning, Roster,
 };
 use crate::{
@@ -15,6 +15,15 @@ use crate::{
 };
 
 const ATOMIC_BYTES: u32 = 8;
+
+/// What became of an entry.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Taken {
+    Reported,
+    /// It was reported, and now stands for the next request.
+    CarriedOn,
+    Dropped,
+}
 
 fn direction<C: CqFormat>(entry: Entry<'_>) -> Direction {
     let failure = C::failure(entry.raw());
@@ -56,15 +65,15 @@ impl<F: Family> Pair<F> {
 }
 
 impl<F: Family> CompletionQueue<F> {
-    /// Takes any entry. The poll goes in and out by value, so that it can stay in registers.
+    /// Takes any entry.
     #[cold]
     #[inline(never)]
-    pub(super) fn take_rare<'a>(
+    pub(super) fn take_rare(
         &self,
         roster: &Roster<F>,
         entry: Entry<'_>,
-        mut poll: Poll<'a, F>,
-    ) -> Poll<'a, F> {
+        completion: &mut Completion,
+    ) -> Taken {
         let (cqe, qpn) = (entry.raw(), entry.qpn());
         let (failure, (_, opcode)) = (F::Completions::failure(cqe), F::Completions::kind(cqe));
         let direction = direction::<F::Completions>(entry);
@@ -72,21 +81,14 @@ impl<F: Family> CompletionQueue<F> {
             Direction::Send => roster.senders.get(qpn),
             Direction::Receive => roster.receivers.get(qpn),
         };
-        let retired = pair.and_then(|pair| {
-            Some((
-                pair,
-                pair.retire(entry, direction, failure.is_some())?,
-                poll.completions.take()?,
-            ))
-        });
-        let Some((pair, (id, carried_on), completion)) = retired else {
+        let retired = pair.and_then(|pair| pair.retire(entry, direction, failure.is_some()));
+        let Some((pair, (id, carried_on))) = pair.zip(retired) else {
             dev_warn_limited!(
                 self.function.dev(),
                 "CQ {:#x}: dropped a completion for no request of QP {qpn:#x}\n",
                 self.number
             );
-            poll.reader.consume();
-            return poll;
+            return Taken::Dropped;
         };
 
         completion.identify(id, &pair.handle);
@@ -107,10 +109,10 @@ impl<F: Family> CompletionQueue<F> {
             }
             _ => completion.fail(Status::General, 0),
         }
-        if !carried_on {
-            poll.reader.consume();
+        match carried_on {
+            true => Taken::CarriedOn,
+            false => Taken::Reported,
         }
-        poll
     }
 
     fn fail(&self, pair: &Pair<F>, failure: Failure, completion: &mut Completion) {

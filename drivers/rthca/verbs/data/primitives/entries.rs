@@ -16,13 +16,10 @@ const SIZE: usize = 32;
 const OWNER_BYTE: usize = SIZE - 1;
 const OWNER: u8 = 0x80;
 
-// The low byte of a ring's position holds the owner bit of an entry that is not yet valid. All its
-// other bits are set, unless one of these is clear.
-const IDLE: u64 = 0x01;
-const ALIVE: u64 = 0x02;
-/// The consumer index is the upper half of the position.
-const INDEX_SHIFT: u32 = 32;
-const BYTES_TO_INDEX: u32 = INDEX_SHIFT - SIZE.ilog2();
+// A ring's state has the owner bit of an entry that is not yet valid. All its other bits are set,
+// unless one of these is clear.
+const IDLE: u8 = 0x01;
+const ALIVE: u8 = 0x02;
 
 /// One entry of a CQ.
 #[derive(Clone, Copy)]
@@ -55,6 +52,12 @@ impl<'a> Entry<'a> {
         u32::from_be(first)
     }
 
+    /// Whether this is its first word, as it lies in memory.
+    #[inline(always)]
+    pub(crate) fn starts_with(self, raw: u32) -> bool {
+        matches!(self.raw(), [first, ..] if first == raw)
+    }
+
     /// The two words in which every family says where a message came from.
     #[inline(always)]
     pub(crate) fn origin(self) -> u64 {
@@ -65,7 +68,8 @@ impl<'a> Entry<'a> {
     /// What [`Reader::peek_like`] looks for.
     #[inline(always)]
     pub(crate) fn kind<C: CqFormat>(self) -> u32 {
-        self.span().word(SIZE - 4) & C::KIND_BITS
+        let [.., last] = self.raw();
+        last & C::KIND_BITS
     }
 
     #[inline(always)]
@@ -87,11 +91,13 @@ impl<'a> Entry<'a> {
 ///
 /// `cursor` points at [`SIZE`] bytes that live as long as this does.
 struct Head {
-    position: Shared<u64>,
+    /// The consumer index at the cursor.
+    index: Shared<u32>,
+    state: Shared<u8>,
     cursor: Shared<NonNull<u8>>,
 }
 
-// SAFETY: Both fields are `Shared` words, and the bytes at the cursor belong to no thread.
+// SAFETY: The fields are `Shared` words, and the bytes at the cursor belong to no thread.
 unsafe impl Sync for Head {}
 
 /// Tells without a lock whether the entries that a `T` holds are empty.
@@ -122,7 +128,8 @@ impl<T> Watch<T> {
     pub(crate) fn nothing() -> Self {
         static ENTRY: [u8; SIZE] = [0; SIZE];
         static HEAD: Head = Head {
-            position: Shared::new(0),
+            index: Shared::new(0),
+            state: Shared::new(0),
             // SAFETY: The address of a static is not null. Nothing writes through it.
             cursor: Shared::new(unsafe { NonNull::new_unchecked(ENTRY.as_ptr().cast_mut()) }),
         };
@@ -139,21 +146,22 @@ impl<T> Watch<T> {
 
     /// Whether there is nothing to poll.
     ///
-    /// The position serves as a sequence count: an entry that another poller has just handed back
+    /// The index serves as a sequence count: an entry that another poller has just handed back
     /// cannot pass for the end of the queue.
     #[inline(always)]
     pub(crate) fn is_empty(&self) -> bool {
         // SAFETY: By the invariant.
         let head = unsafe { self.head.as_ref() };
-        let position = head.position.get();
+        let index = head.index.get();
         read_barrier();
         // SAFETY: By the head's invariant.
         let owner = unsafe { head.cursor.get().add(OWNER_BYTE).read_volatile() };
-        if owner | !OWNER != position as u8 {
+        read_barrier();
+        if owner | !OWNER != head.state.get() {
             return false;
         }
         read_barrier();
-        position == head.position.get()
+        index == head.index.get()
     }
 }
 
@@ -198,7 +206,8 @@ impl<C: CqFormat> Entries<C> {
         // INVARIANT: Every run of the ring was found above.
         Ok(Self {
             head: Head {
-                position: Shared::new(u8::MAX.into()),
+                index: Shared::new(0),
+                state: Shared::new(u8::MAX),
                 cursor: Shared::new(first),
             },
             run_mask: run.wrapping_sub(1),
@@ -212,18 +221,18 @@ impl<C: CqFormat> Entries<C> {
     /// The consumer index.
     #[inline(always)]
     pub(crate) fn index(&self) -> u32 {
-        (self.head.position.get() >> INDEX_SHIFT) as u32
+        self.head.index.get()
     }
 
     /// Whether the card still serves the ring.
     #[inline(always)]
     pub(crate) fn is_alive(&self) -> bool {
-        self.head.position.get() & ALIVE != 0
+        self.head.state.get() & ALIVE != 0
     }
 
     /// Notes that it does not. The ring never looks empty again, so every poll takes the lock.
     pub(crate) fn abandon(&self) {
-        self.head.position.set(self.head.position.get() & !ALIVE);
+        self.head.state.set(self.head.state.get() & !ALIVE);
     }
 
     /// Whether an entry is waiting.
@@ -236,17 +245,49 @@ impl<C: CqFormat> Entries<C> {
         (self.entry(index).owner_byte() & OWNER != 0) == second_pass
     }
 
+    /// Whether the card has written an entry of the page and the pass that the cursor is in.
+    #[inline(always)]
+    fn is_written(&self, entry: Entry<'_>) -> bool {
+        let pending = if C::FLIPS_OWNER {
+            self.head.state.get()
+        } else {
+            OWNER
+        };
+        (entry.owner_byte() ^ pending) & OWNER != 0
+    }
+
+    /// The next entry, if it is valid, is not the last of its page, and either is the only one or
+    /// is `enough`.
+    #[inline(always)]
+    pub(crate) fn sole(&self, enough: bool) -> Option<Sole<'_, C>> {
+        let entry = Entry(self.head.cursor.get(), PhantomData);
+        // SAFETY: By the invariant, the result is at most just past the page.
+        let next = unsafe { entry.0.add(SIZE) };
+        if !self.is_written(entry) || next.addr().get() & self.run_mask == 0 {
+            return None;
+        }
+        // INVARIANT: A run starts a page, so `next` is inside it.
+        let next = Entry(next, PhantomData);
+        if !enough && self.is_written(next) {
+            return None;
+        }
+        read_barrier();
+        Some(Sole {
+            entries: self,
+            entry,
+            next,
+        })
+    }
+
     /// Starts to consume entries.
     #[inline(always)]
     pub(crate) fn read(&self) -> Reader<'_, C> {
-        let position = self.head.position.get() & !IDLE;
-        self.head.position.set(position);
+        self.head.state.set(self.head.state.get() & !IDLE);
         write_barrier();
         Reader {
             entries: self,
             cursor: self.head.cursor.get(),
-            pending_owner: position as u8,
-            first_index: (position >> INDEX_SHIFT) as u32,
+            first_index: self.index(),
         }
     }
 
@@ -256,25 +297,60 @@ impl<C: CqFormat> Entries<C> {
         Entry(entry.map_or(self.first, Span::start), PhantomData)
     }
 
-    /// The position once the cursor has moved on to `cursor`, in the same run.
+    /// The consumer index at `cursor`, which is in the same run as the head's, or ends it.
     #[inline(always)]
-    fn position_at(&self, cursor: usize) -> u64 {
-        let bytes = cursor.wrapping_sub(self.head.cursor.get().addr().get()) as u64;
-        (self.head.position.get()).wrapping_add(bytes << BYTES_TO_INDEX)
+    fn index_at(&self, cursor: NonNull<u8>) -> u32 {
+        let bytes = (cursor.addr().get()).wrapping_sub(self.head.cursor.get().addr().get());
+        self.index().wrapping_add((bytes / SIZE) as u32)
     }
 
     /// Goes from the end of one run to the start of the next.
     #[cold]
     #[inline(never)]
-    fn turn_page(&self, end: usize) -> NonNull<u8> {
-        let mut position = self.position_at(end);
-        let next = self.entry((position >> INDEX_SHIFT) as u32).0;
+    fn turn_page(&self, end: NonNull<u8>) -> NonNull<u8> {
+        let index = self.index_at(end);
+        let next = self.entry(index).0;
         if C::FLIPS_OWNER && next == self.first {
-            position ^= u64::from(OWNER);
+            self.head.state.set(self.head.state.get() ^ OWNER);
         }
-        self.head.position.set(position);
+        self.head.index.set(index);
         self.head.cursor.set(next);
         next
+    }
+}
+
+/// The one entry that a poll is to consume.
+///
+/// # Invariants
+///
+/// `next` is an entry of `entries`.
+pub(crate) struct Sole<'a, C> {
+    entries: &'a Entries<C>,
+    entry: Entry<'a>,
+    next: Entry<'a>,
+}
+
+impl<'a, C: CqFormat> Sole<'a, C> {
+    #[inline(always)]
+    pub(crate) fn entry(&self) -> Entry<'a> {
+        self.entry
+    }
+
+    /// Returns the new consumer index. The card may be told.
+    #[inline(always)]
+    pub(crate) fn consume(self) -> u32 {
+        let head = &self.entries.head;
+        let index = head.index.get().wrapping_add(1);
+        head.cursor.set(self.next.0);
+        write_barrier();
+        // The index moves before the entry is handed back, so the ring need not be marked as busy.
+        head.index.set(index);
+        release_barrier();
+        if !C::FLIPS_OWNER {
+            self.entry.set_owner_byte(OWNER);
+            write_barrier();
+        }
+        index
     }
 }
 
@@ -286,8 +362,6 @@ impl<C: CqFormat> Entries<C> {
 pub(crate) struct Reader<'a, C> {
     entries: &'a Entries<C>,
     cursor: NonNull<u8>,
-    /// The top bit is the owner bit of an entry that is not yet valid.
-    pending_owner: u8,
     first_index: u32,
 }
 
@@ -296,12 +370,7 @@ impl<'a, C: CqFormat> Reader<'a, C> {
     #[inline(always)]
     pub(crate) fn peek(&self) -> Option<Entry<'a>> {
         let entry = Entry(self.cursor, PhantomData);
-        let pending = if C::FLIPS_OWNER {
-            self.pending_owner
-        } else {
-            OWNER
-        };
-        if (entry.owner_byte() ^ pending) & OWNER == 0 {
+        if !self.entries.is_written(entry) {
             return None;
         }
         read_barrier();
@@ -312,7 +381,7 @@ impl<'a, C: CqFormat> Reader<'a, C> {
     #[inline(always)]
     pub(crate) fn peek_like(&self, kind: u32) -> Option<Entry<'a>> {
         let entry = Entry(self.cursor, PhantomData);
-        if entry.kind::<C>() != kind {
+        if entry.span().word(SIZE - 4) & C::KIND_BITS != kind {
             return None;
         }
         read_barrier();
@@ -329,8 +398,7 @@ impl<'a, C: CqFormat> Reader<'a, C> {
         self.cursor = opaque::pointer(unsafe { self.cursor.add(SIZE) });
         // INVARIANT: A run starts a page, so the cursor is still inside it unless this is zero.
         if self.cursor.addr().get() & self.entries.run_mask == 0 {
-            self.cursor = self.entries.turn_page(self.cursor.addr().get());
-            self.pending_owner = self.entries.head.position.get() as u8;
+            self.cursor = self.entries.turn_page(self.cursor);
             return false;
         }
         true
@@ -339,7 +407,7 @@ impl<'a, C: CqFormat> Reader<'a, C> {
     /// Takes the entries that `remove` picks out of the queue, and keeps the order of the others.
     pub(crate) fn remove(&mut self, mut remove: impl FnMut(Entry<'a>) -> bool) {
         let entries = self.entries;
-        let start = (entries.position_at(self.cursor.addr().get()) >> INDEX_SHIFT) as u32;
+        let start = entries.index_at(self.cursor);
         let is_valid = |&index: &u32| entries.is_valid(index);
         let index = |offset| start.wrapping_add(offset);
         let valid = (0..entries.slots).map(index).take_while(is_valid).count() as u32;
@@ -366,11 +434,12 @@ impl<'a, C: CqFormat> Reader<'a, C> {
     /// Returns the new consumer index, and how many entries were consumed. The card may be told.
     #[inline(always)]
     pub(crate) fn finish(self) -> (u32, u32) {
-        let position = self.entries.position_at(self.cursor.addr().get()) | IDLE;
-        self.entries.head.cursor.set(self.cursor);
+        let (head, index) = (&self.entries.head, self.entries.index_at(self.cursor));
+        head.cursor.set(self.cursor);
+        write_barrier();
+        head.index.set(index);
         release_barrier();
-        self.entries.head.position.set(position);
-        let index = (position >> INDEX_SHIFT) as u32;
+        head.state.set(head.state.get() | IDLE);
         (index, index.wrapping_sub(self.first_index))
     }
 }

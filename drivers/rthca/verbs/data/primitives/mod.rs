@@ -9,7 +9,7 @@ mod slots;
 mod span;
 
 pub(crate) use entries::{Entries, Entry, Reader, Watch};
-pub(crate) use lock::{InnerLock, IrqLock};
+pub(crate) use lock::{InnerLock, IrqGuard, IrqLock};
 pub(crate) use order::{write_barrier, Counter, Shared};
 pub(crate) use slots::{Admitted, Mark, Place, Slots, Target};
 pub(crate) use span::{join, Doorbell, Record, Span};

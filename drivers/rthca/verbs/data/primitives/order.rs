@@ -48,6 +48,7 @@ pub(super) fn release_barrier() {
 pub(crate) trait Word: Copy {}
 
 impl Word for bool {}
+impl Word for u8 {}
 impl Word for u32 {}
 impl Word for u64 {}
 impl<T> Word for core::ptr::NonNull<T> {}

@@ -313,7 +313,10 @@ impl<'a, E: Engine> Place<'a, E> {
         Target {
             slots: self.slots,
             wqe: match self.is_clipped() {
-                true => NonNull::from(self.slots.staging.as_slice()).cast(),
+                true => {
+                    opaque::seldom();
+                    NonNull::from(self.slots.staging.as_slice()).cast()
+                }
                 false => self.slot.wqe,
             },
         }
@@ -424,13 +427,13 @@ impl<'a, E: Engine> Admitted<'a, E> {
 
     /// # Safety
     ///
-    /// An entry of the list must start at `offset`.
+    /// `entries` must be the list's, and one of them must start at `offset`.
     #[inline(always)]
-    unsafe fn write_entry(&self, offset: usize) {
+    unsafe fn write_entry(&self, entries: *const Entry, offset: usize) {
         // SAFETY: The list has this entry, so by the invariant the target has its unit.
         let (entry, unit) = unsafe {
             (
-                self.list.at_offset(offset),
+                &*entries.byte_add(offset),
                 Span::new(self.first.add(offset), UNIT),
             )
         };
@@ -444,21 +447,21 @@ impl<'a, E: Engine> Admitted<'a, E> {
     /// Writes the list. It goes backwards, so that the first word of each line comes last.
     #[inline(always)]
     pub(crate) fn write(&self) {
+        let entries = self.list.as_ptr();
         // SAFETY: Each offset is a multiple of a unit, and below the size of the list.
         unsafe {
             if self.list.len() == 1 {
-                return self.write_entry(0);
+                return self.write_entry(entries, 0);
             }
             let mut end = self.list_bytes();
             if end & UNIT != 0 {
                 end = end.wrapping_sub(UNIT);
-                self.write_entry(end);
+                self.write_entry(entries, end);
             }
             while end != 0 {
-                end = opaque::number(end);
-                self.write_entry(end.wrapping_sub(UNIT));
+                self.write_entry(entries, end.wrapping_sub(UNIT));
                 end = end.wrapping_sub(2 * UNIT);
-                self.write_entry(end);
+                self.write_entry(entries, end);
             }
         }
     }

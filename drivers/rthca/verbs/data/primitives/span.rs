@@ -3,7 +3,11 @@
 //! Pieces of memory that the card shares.
 
 use super::{super::RingMemory, Shared};
-use crate::{card::Card, hw::common::wqe::LINE, support::mmio::Register};
+use crate::{
+    card::Card,
+    hw::common::wqe::LINE,
+    support::{mmio::Register, opaque},
+};
 use core::{marker::PhantomData, ptr::NonNull};
 use kernel::{page::PAGE_SIZE, prelude::*, sync::Arc};
 
@@ -122,12 +126,18 @@ impl<'a> Span<'a> {
 
     /// Stores a word at the start of each line, from line `first` up to the offset `end`.
     #[inline(always)]
-    pub(crate) fn stamp_lines(self, first: usize, end: usize, raw: u32) {
-        let (mut offset, end) = (first.saturating_mul(LINE), end.min(self.len & !3));
+    pub(crate) fn stamp_lines(self, first: u32, end: usize, raw: u32) {
+        let mut offset = first.saturating_mul(LINE as u32);
+        let end = end.min(self.len & !3) as u32;
         while offset < end {
             // SAFETY: `offset` is aligned and is below the end of the span's last whole word.
-            unsafe { self.start.add(offset).cast::<u32>().write_volatile(raw) };
-            offset = offset.wrapping_add(LINE);
+            unsafe {
+                self.start
+                    .add(offset as usize)
+                    .cast::<u32>()
+                    .write_volatile(raw)
+            };
+            offset = opaque::number(offset.wrapping_add(LINE as u32));
         }
     }
 }

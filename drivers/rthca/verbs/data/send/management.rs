@@ -96,6 +96,7 @@ impl Headers {
 }
 
 impl<F: Family> SendQueue<F> {
+    #[inline(always)]
     pub(in super::super) fn post_management<'a>(
         &self,
         qp: &Qp<Device<F>>,

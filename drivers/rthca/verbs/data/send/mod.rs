@@ -21,9 +21,12 @@ use crate::{
     plan::sizing::{PairGeometry, Transport},
     rdma::{
         ah,
-        work::{self, Connected, Datagram, List, Posted, Refusal, Remote, SendFlags, SendRequest},
+        work::{
+            self, Connected, Datagram, List, Posted, Refusal, Remote, Request, SendFlags,
+            SendRequest,
+        },
     },
-    support::worker::Alarm,
+    support::{opaque, worker::Alarm},
     verbs::{self, queues, Ah, Device},
 };
 use kernel::{prelude::*, sync::Arc};
@@ -39,21 +42,22 @@ const DATAGRAM_UNITS: usize = 1 + wqe::Datagram::SIZE / UNIT;
 pub(crate) struct Options {
     /// The raw word at [`OPTIONS_OFFSET`].
     pub(crate) control: u32,
-    /// The fence, or nothing.
+    /// The fence, and what the engine wants in every outline.
     pub(crate) outline: Outline,
 }
 
-/// Builds the [`Options`] of every combination of flags at compile time, given their raw word.
+/// Builds the [`Options`] of every combination of flags at compile time, given what every outline has and
+/// their raw word.
 macro_rules! options_table {
-    (|$flags:ident| $control:expr) => {{
-        let (control, outline) = (0, Outline::NONE);
+    ($outline:expr, |$flags:ident| $control:expr) => {{
+        let (control, outline) = (0, $outline);
         let mut table = [Options { control, outline }; SendFlags::COMBINATIONS];
         let mut rest: &mut [Options] = &mut table;
         while let [earlier @ .., last] = rest {
             let $flags = SendFlags::from_index(earlier.len());
             last.control = $control;
             if $flags.fence() {
-                last.outline = Outline::FENCE;
+                last.outline = outline.with(Outline::FENCE);
             }
             rest = earlier;
         }
@@ -161,6 +165,18 @@ impl<F: queues::Family> SendQueue<F> {
         first: Connected<'a, Device<F>>,
         refusal: Refusal<'_, Connected<'a, Device<F>>>,
     ) -> Posted {
+        match first.next() {
+            None => self.post_connected_alone(first, refusal),
+            Some(_) => self.post_connected_chain(first, refusal),
+        }
+    }
+
+    #[inline(always)]
+    fn post_connected_alone<'a>(
+        &self,
+        first: Connected<'a, Device<F>>,
+        refusal: Refusal<'_, Connected<'a, Device<F>>>,
+    ) -> Posted {
         match (self.queue).post_alone(first, |place, request| {
             self.build_connected(place.target(), request)
         }) {
@@ -183,6 +199,18 @@ impl<F: queues::Family> SendQueue<F> {
 
     #[inline(always)]
     pub(super) fn post_datagrams<'a>(
+        &self,
+        first: Datagram<'a, Device<F>>,
+        refusal: Refusal<'_, Datagram<'a, Device<F>>>,
+    ) -> Posted {
+        match first.next() {
+            None => self.post_datagram_alone(first, refusal),
+            Some(_) => self.post_datagram_chain(first, refusal),
+        }
+    }
+
+    #[inline(always)]
+    fn post_datagram_alone<'a>(
         &self,
         first: Datagram<'a, Device<F>>,
         refusal: Refusal<'_, Datagram<'a, Device<F>>>,
@@ -219,16 +247,37 @@ impl<F: queues::Family> SendQueue<F> {
             return Some(self.seal(target, flags, F::Sends::build_key_change(target, request)?));
         }
         if flags.inline() {
+            opaque::seldom();
             return None;
         }
-        let list = match request.remote() {
-            Some(remote) => self.admit_remote(target, opcode, remote, request.list())?,
-            None => target.admit(1, request.list())?,
-        };
+        // Each arm gets its own copy, in which the size of the header is a constant.
+        match request.remote() {
+            Some(remote) => {
+                let list = self.admit_remote(target, opcode, remote, request.list())?;
+                self.finish_transfer(target, *request, (opcode, flags), list)
+            }
+            None => self.finish_transfer(
+                target,
+                *request,
+                (opcode, flags),
+                target.admit(1, request.list())?,
+            ),
+        }
+    }
+
+    /// Writes the first unit and the list of a send, write or read.
+    #[inline(always)]
+    fn finish_transfer(
+        &self,
+        target: Target<'_, F::Sends>,
+        request: SendRequest<'_>,
+        (opcode, flags): (work::Opcode, SendFlags),
+        list: Admitted<'_, F::Sends>,
+    ) -> Option<Outline> {
         let outline = self.seal(
             target,
             flags,
-            Body::of_transfer(*request, opcode, list.units())?,
+            Body::of_transfer(request, opcode, list.units())?,
         );
         list.write();
         Some(outline)
@@ -243,7 +292,7 @@ impl<F: queues::Family> SendQueue<F> {
         remote: Remote,
         list: List<'a>,
     ) -> Option<Admitted<'a, F::Sends>> {
-        if list.len() >= self.read_bound && opcode == work::Opcode::READ {
+        if opcode == work::Opcode::READ && list.len() >= self.read_bound {
             return None;
         }
         let list = target.admit(2, list)?;
@@ -259,17 +308,15 @@ impl<F: queues::Family> SendQueue<F> {
         request: Datagram<'_, Device<F>>,
     ) -> Option<Outline> {
         let (opcode, flags) = (request.opcode(), request.flags());
-        if flags.inline() || !opcode.is_plain_send() {
+        if !opcode.is_plain_send() {
+            return None;
+        }
+        if flags.inline() {
+            opaque::seldom();
             return None;
         }
         let list = admit_datagram(target, request, 0, request.list())?;
-        let outline = self.seal(
-            target,
-            flags,
-            Body::of_transfer(*request, opcode, list.units())?,
-        );
-        list.write();
-        Some(outline)
+        self.finish_transfer(target, *request, (opcode, flags), list)
     }
 }
 
