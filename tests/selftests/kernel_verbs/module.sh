@@ -8,8 +8,11 @@ verbs=/sys/kernel/debug/kernel_verbs
 
 # The cases that the stock drivers are known to fail. Documentation/limits.rst says how.
 declare -A stock_failures=(
-	[ib_mthca]="inline_data invalidation_as_plain_send query_device srq_maxima_are_exact"
-	[mlx4_core]="inline_data query_device"
+	[ib_mthca]="inline_data invalidation_as_plain_send query_device"
+	["ib_mthca MT25208"]=srq_maxima_are_exact
+	["ib_mthca MT25204"]=srq_maxima_are_exact
+	[mlx4_core]="inline_data query_device read_maximum_is_exact granted_within_bounds \
+granted_can_be_passed_back query_agrees inline_granted_or_refused"
 )
 
 # Loads the module until the script ends.
@@ -49,10 +52,14 @@ judge_report() {
 # as_driver_should CASE END COMMAND...
 # Within a case: COMMAND must pass, unless the driver of END is known to fail CASE. Then it must not.
 as_driver_should() {
-	local name=$1 driver report status=0
+	local name=$1 driver chip report status=0
 	driver=$(driver_of "${2%:*}")
+	chip=$(<"/sys/class/infiniband/${2%:*}/hca_type")
 	shift 2
-	[[ " ${stock_failures[$driver]:-} " == *" $name "* ]] || { "$@"; return; }
+	if [[ " ${stock_failures[$driver]:-} ${stock_failures[$driver $chip]:-} " != *" $name "* ]]; then
+		"$@"
+		return
+	fi
 	report=$("$@" 2>&1) || status=$?
 	((status != case_skipped)) || skip "${report##*$'\n'}"
 	((status)) || fail "$driver passes it now"

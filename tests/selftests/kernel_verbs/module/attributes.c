@@ -5,29 +5,39 @@
 
 #include "cases.h"
 
-static void require_as_added(const struct card *card, const struct ib_device_attr *attributes)
-{
-	const u8 *added = (u8 *)&card->attributes_when_added, *now = (u8 *)attributes;
+#define SET_ATTRIBUTES(each)									\
+	each(fw_ver) each(sys_image_guid) each(vendor_id) each(vendor_part_id)			\
+	each(device_cap_flags) each(max_mr_size) each(page_size_cap) each(max_mr) each(max_pd)	\
+	each(max_qp) each(max_qp_wr) each(max_send_sge) each(max_recv_sge) each(max_sge_rd)	\
+	each(max_cq) each(max_cqe) each(max_srq) each(max_srq_wr) each(max_srq_sge)		\
+	each(max_qp_rd_atom) each(max_qp_init_rd_atom) each(max_res_rd_atom) each(atomic_cap)	\
+	each(max_mcast_grp) each(max_mcast_qp_attach) each(max_total_mcast_qp_attach)		\
+	each(max_pkeys)
 
-	for (size_t byte = 0; byte < sizeof(*attributes); byte++)
-		if (now[byte] != added[byte])
-			fail("byte %zu of the attributes is %#x, and was %#x", byte, now[byte], added[byte]);
+/* Some cards have none of these. */
+#define OTHER_ATTRIBUTES(each)									\
+	each(hw_ver) each(kernel_cap_flags) each(masked_atomic_cap) each(max_mw) each(max_ah)	\
+	each(max_fast_reg_page_list_len) each(local_ca_ack_delay) each(timestamp_mask)		\
+	each(hca_core_clock) each(cq_caps.max_cq_moderation_count)
+
+#define REQUIRE_SET(field) require(added->field);
+#define REQUIRE_SAME(field) require_equal(now->field, added->field);
+
+static void require_as_added(const struct card *card, const struct ib_device_attr *now)
+{
+	const struct ib_device_attr *added = &card->attributes_when_added;
+
+	SET_ATTRIBUTES(REQUIRE_SET)
+	SET_ATTRIBUTES(REQUIRE_SAME)
+	OTHER_ATTRIBUTES(REQUIRE_SAME)
 }
 
 /* It proves most if the device was registered after this module was loaded. */
 static void complete_when_added(const struct route *route)
 {
 	const struct card *card = route->from.card;
-	const struct ib_device_attr *added = &card->attributes_when_added;
 
 	require_equal(card->least_mad_size_when_added, IB_MGMT_MAD_SIZE);
-	require(added->fw_ver && added->sys_image_guid && added->vendor_id && added->vendor_part_id);
-	require(added->max_mr_size && added->page_size_cap && added->max_mr && added->max_pd);
-	require(added->max_qp && added->max_qp_wr && added->max_cq && added->max_cqe);
-	require(added->max_send_sge && added->max_recv_sge && added->max_sge_rd);
-	require(added->max_qp_rd_atom && added->max_qp_init_rd_atom && added->max_res_rd_atom);
-	require(added->max_srq && added->max_srq_wr && added->max_srq_sge);
-	require(added->max_mcast_grp && added->max_mcast_qp_attach && added->max_pkeys);
 	require_as_added(card, &card->device->attrs);
 }
 

@@ -11,8 +11,7 @@ static void post_receives_from(const struct pair *pair, u64 first, u32 count, u3
 {
 	struct ib_sge target = piece(pair->end, 0, length);
 
-	for (u32 i = 0; i < count; i++)
-		post_receive(pair, first + i, &target, 1);
+	post_same_receives(pair, first, count, &target, 1);
 }
 
 static void require_flushed(const struct pair *pair, const struct completions *queue, u64 first,

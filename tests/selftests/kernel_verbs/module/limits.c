@@ -108,34 +108,19 @@ static void read_maximum_is_exact(const struct route *route)
 static void srq_maxima_work(const struct route *route)
 {
 	const struct ib_device_attr *limits = &route->from.device->attrs;
-	struct end *from = end_open(route->from), *to = end_open(route->from);
-	struct link_options options = { IB_QPT_RC, { .max_send_sge = limits->max_srq_sge } };
-	struct link plan = *link_between(from, to, options), *link;
-	struct ib_sge *list = allocate(MOST_ENTRIES * sizeof(*list));
 	u32 entries = limits->max_srq_sge, depth = limits->max_srq_wr;
+	struct link *link = loopback(route, (struct link_options){
+		IB_QPT_RC, { limits->max_qp_wr, depth, entries, entries }, .shared = true,
+	});
+	struct ib_sge *list = allocate(entries * sizeof(*list));
 
 	note("%u receives of %u entries", depth, entries);
-	plan.to.shared = shared_queue_open(to, depth, entries);
-	link = link_beside(&plan);
 	transfer(link, (struct message){ IB_WR_SEND, 5000, 1, entries });
-
-	for (u32 i = 0; i < entries; i++) {
-		list[i] = piece(to, 2 * i, 1);
-		to->expected[2 * i] = from->expected[i];
-	}
-	for (u32 id = 0; id < depth; id++)
-		post_receive(&link->to, id, list, entries);
-	for (u32 first = 0; first < depth; first += 16) {
-		u32 last = min(first + 16, depth) - 1;
-
-		for (u32 id = first; id <= last; id++)
-			post_simple_send(link, id, entries, id == last ? IB_SEND_SIGNALED : 0);
-		for (u32 id = first; id <= last; id++)
-			require_equal(require_completion(link->to.receives, id, IB_WC_SUCCESS).byte_len,
-				      entries);
-		require_completion(link->from.sends, last, IB_WC_SUCCESS);
-	}
-	verify_memory(to);
+	stream(link, (struct stream){ depth, .to_the_brim = true, .largest = true });
+	/* The send queue may be too short to have used all of it at once. */
+	for (u32 i = 0; i < entries; i++)
+		list[i] = piece(link->to.end, i, 1);
+	post_same_receives(&link->to, 0, depth, list, entries);
 }
 
 static int try_srq(const struct end *end, struct ib_srq_attr *attributes)
@@ -182,8 +167,7 @@ static void cq_maximum_works(const struct route *route)
 
 		require_equal(pair_create(pair, &options), 0);
 		pair_connect(pair, pair, &options);
-		for (u32 id = first; id < min(first + each, total); id++)
-			post_receive(pair, id, NULL, 0);
+		post_same_receives(pair, first, min(each, total - first), NULL, 0);
 		pair_move(pair, IB_QPS_ERR);
 		cond_resched();
 	}

@@ -196,6 +196,8 @@ int pair_create(struct pair *pair, const struct link_options *options)
 
 	if (pair->shared)
 		init.cap.max_recv_wr = init.cap.max_recv_sge = 0;
+	else if (options->shared)
+		init.cap.max_recv_wr = init.cap.max_recv_sge = 1;
 	qp = ib_create_qp(pair->end->pd, &init);
 	if (IS_ERR(qp))
 		return PTR_ERR(qp);
@@ -290,7 +292,9 @@ struct link *link_beside(const struct link *first)
 static struct completions *completions_for(const struct end *end, u32 depth,
 					   const struct link_options *options)
 {
-	return completions_open(end, options->cq_depth ?: 2 * depth + 64, options->callbacks);
+	u32 room = min(2 * depth + 64, end->port.device->attrs.max_cqe);
+
+	return completions_open(end, options->cq_depth ?: room, options->callbacks);
 }
 
 static struct pair pair_on(struct end *end, const struct link_options *options)
@@ -393,6 +397,19 @@ void post_receive(const struct pair *pair, u64 id, struct ib_sge *pieces, int co
 	struct ib_recv_wr request = { .wr_id = id, .sg_list = pieces, .num_sge = count };
 
 	require_equal(post_receives(pair, &request, NULL), 0);
+}
+
+void post_same_receives(const struct pair *pair, u64 first, u32 count, struct ib_sge *pieces,
+			int entries)
+{
+	size_t resources = deferred_count();
+	struct ib_recv_wr *chain = allocate(count * sizeof(*chain));
+
+	for (u32 i = 0; i < count; i++)
+		chain[i] = (struct ib_recv_wr){ chain + i + 1, { first + i }, pieces, entries };
+	chain[count - 1].next = NULL;
+	require_equal(post_receives(pair, chain, NULL), 0);
+	release_to(resources);
 }
 
 void post_simple_send(const struct link *link, u64 id, u32 length, int flags)

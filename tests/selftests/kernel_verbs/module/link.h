@@ -116,6 +116,9 @@ union request request_to(const struct link *link, enum ib_wr_opcode opcode, u32 
 int post_receives(const struct pair *pair, const struct ib_recv_wr *first,
 		  const struct ib_recv_wr **refused);
 void post_receive(const struct pair *pair, u64 id, struct ib_sge *pieces, int count);
+/* One chain, with ids that count up from `first`. */
+void post_same_receives(const struct pair *pair, u64 first, u32 count, struct ib_sge *pieces,
+			int entries);
 /* One entry of `length` bytes from the start of the sender's memory. */
 void post_simple_send(const struct link *link, u64 id, u32 length, int flags);
 

@@ -17,8 +17,7 @@ static void flush_when_full(struct link *link)
 
 	for (u32 id = 0; id < pair->granted.max_send_wr; id++)
 		post_simple_send(link, id, 1, id % 5 ? 0 : IB_SEND_SIGNALED);
-	for (u32 id = 0; id < pair->granted.max_recv_wr; id++)
-		post_receive(pair, id, NULL, 0);
+	post_same_receives(pair, 0, pair->granted.max_recv_wr, NULL, 0);
 	pair_move(pair, IB_QPS_ERR);
 	for (u32 id = 0; id < pair->granted.max_send_wr; id++)
 		require_completion(pair->sends, id, IB_WC_WR_FLUSH_ERR);
