@@ -46,6 +46,7 @@ class Options:
     cpus: int
     memory: str
     iommu: bool
+    keep_going: bool
     icount: bool
     plugin: str | None
     append: list[str]
@@ -137,6 +138,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--cpus", type=_positive, default=1, metavar="N", help="CPUs of each (default: 1)")
     add("--memory", type=_size, default="2G", metavar="SIZE", help="RAM of each (default: 2G)")
     add("--iommu", action="store_true", help="add a strict virtual IOMMU")
+    add("--keep-going", action="store_true", help="leave reports and complaints to the command")
     add("--icount", action="store_true", help="count instructions exactly")
     add("--plugin", metavar="FILE[,NAME=VALUE...]", help="load a plugin into QEMU")
     add("--append", action="append", default=[], metavar='"..."', help="more kernel command line")
@@ -229,6 +231,7 @@ def parse(arguments: list[str]) -> Options:
         cpus=given.cpus,
         memory=given.memory,
         iommu=given.iommu,
+        keep_going=given.keep_going,
         icount=given.icount,
         plugin=given.plugin,
         append=given.append,

@@ -39,6 +39,9 @@ def card_device(boot: Boot, node: Node, index: int) -> dict[str, object]:
         "socket": {"type": "unix", "path": str(boot.sockets / f"card-{node.number}-{index}.sock")},
         # Posted writes have no back-pressure, so a read may wait behind many.
         "x-msg-timeout": 60000,
+        # Each card has its own socket, so another card's send could overtake the doorbell of the
+        # receive that awaits it. QEMU posts no write to a card whose memory it maps, either.
+        "x-no-posted-writes": "hidden=on" in node.cards[index].split(","),
     }
 
 

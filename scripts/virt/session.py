@@ -102,6 +102,8 @@ class Session:
                 await asyncio.gather(*self._processes)
 
         troubles = [trouble for log in self._logs if (trouble := log.trouble())]
+        if self._options.keep_going and not failure:
+            return status
         failure = "; ".join(troubles) or failure or (None if content else "vhca reported a failure")
         if failure:
             for log in self._logs:
@@ -137,7 +139,7 @@ class Session:
         for guest in self._guests:
             running = await guest.start(functools.partial(self._route, guest))
             self._watch_process(guest.log.name, running)
-        if self._options.command:
+        if self._options.command and not self._options.keep_going:
             for log in self._logs:
                 self._fail_after(log.troubled.wait(), f"trouble in {log.name}", GRACE_SECONDS)
 

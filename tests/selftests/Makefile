@@ -6,8 +6,9 @@ checkout := $(realpath ../..)
 BUILD ?= $(checkout)/build/selftests-objects
 INSTALL_PATH ?= $(checkout)/build/selftests
 SUITES ?= $(patsubst %/Makefile,%,$(wildcard */Makefile))
-# Other suites use the programs of these two.
-suites := $(sort lib traffic $(SUITES))
+# Every suite uses the programs of lib and traffic, and some use others'.
+used_by_faults := kernel_verbs lifecycle workloads
+suites := $(sort lib traffic $(SUITES) $(foreach suite,$(SUITES),$(used_by_$(suite))))
 
 include kselftest.mk
 

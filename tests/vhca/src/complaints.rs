@@ -8,6 +8,7 @@ const MOST_SHOWN: usize = 100;
 struct Expectation {
     node: u8,
     text: String,
+    except: Option<String>,
     met: bool,
 }
 
@@ -15,7 +16,9 @@ struct Expectation {
 #[derive(Default)]
 pub struct Complaints {
     expectations: Vec<Expectation>,
+    /// Those that no test has asked for yet.
     unexpected: Vec<(u8, String)>,
+    failed: bool,
 }
 
 impl Complaints {
@@ -23,7 +26,11 @@ impl Complaints {
     pub fn file(&mut self, node: u8, complaint: String) {
         let mut expected = false;
         for expectation in &mut self.expectations {
-            if expectation.node == node && complaint.contains(&expectation.text) {
+            let excepted = expectation
+                .except
+                .as_ref()
+                .is_some_and(|text| complaint.contains(text));
+            if expectation.node == node && complaint.contains(&expectation.text) && !excepted {
                 expectation.met = true;
                 expected = true;
             }
@@ -32,6 +39,7 @@ impl Complaints {
             log::debug!("expected: {complaint}");
         } else if self.of(node).count() < MOST_SHOWN {
             log::error!("complaint: {complaint}");
+            self.failed = true;
             self.unexpected.push((node, complaint));
         }
     }
@@ -43,11 +51,13 @@ impl Complaints {
             .map(|(_, text)| text.as_str())
     }
 
-    /// Excuses a guest's complaints that contain `text`. One must come, unless it is `optional`.
-    pub fn expect(&mut self, node: u8, text: String, optional: bool) {
+    /// Excuses a guest's complaints that contain `text` but not `except`. One must come, unless
+    /// it is `optional`.
+    pub fn expect(&mut self, node: u8, text: String, except: Option<String>, optional: bool) {
         self.expectations.push(Expectation {
             node,
             text,
+            except,
             met: optional,
         });
     }
@@ -65,9 +75,10 @@ impl Complaints {
         outcome
     }
 
-    /// Fails with a guest's unexpected complaints, if it has any.
-    pub fn check(&self, node: u8) -> Result<(), String> {
-        let complaints: Vec<_> = self.of(node).collect();
+    /// Fails with a guest's unexpected complaints since the last call, if there are any.
+    pub fn check(&mut self, node: u8) -> Result<(), String> {
+        let complaints: Vec<_> = self.of(node).map(str::to_owned).collect();
+        self.unexpected.retain(|(from, _)| *from != node);
         if complaints.is_empty() {
             Ok(())
         } else {
@@ -82,7 +93,7 @@ impl Complaints {
                 self.file(node, unmet);
             }
         }
-        self.unexpected.is_empty()
+        !self.failed
     }
 }
 
@@ -93,22 +104,23 @@ mod tests {
     #[test]
     fn an_expectation_excuses_only_its_own_guest_and_text() {
         let mut complaints = Complaints::default();
-        complaints.expect(1, "unmapped".into(), false);
+        complaints.expect(1, "unmapped".into(), Some("bits".into()), false);
         complaints.file(1, "DMA to unmapped memory".into());
         assert_eq!(complaints.check(1), Ok(()));
 
-        complaints.file(1, "reserved bits".into());
+        complaints.file(1, "unmapped bits".into());
         complaints.file(2, "DMA to unmapped memory".into());
-        assert_eq!(complaints.check(1), Err("reserved bits".into()));
+        assert_eq!(complaints.check(1), Err("unmapped bits".into()));
         assert!(complaints.check(2).is_err());
         assert_eq!(complaints.end_expectations(1), Ok(()));
+        assert_eq!((complaints.check(1), complaints.finish()), (Ok(()), false));
     }
 
     #[test]
     fn a_complaint_that_never_comes_fails_the_run_unless_optional() {
         for optional in [false, true] {
             let mut complaints = Complaints::default();
-            complaints.expect(1, "unmapped".into(), optional);
+            complaints.expect(1, "unmapped".into(), None, optional);
             assert_eq!(complaints.finish(), optional);
         }
     }

@@ -22,6 +22,10 @@ pub struct Request {
     #[arg(long, global = true)]
     card: Option<u8>,
 
+    /// Another guest's cards
+    #[arg(long, global = true)]
+    node: Option<u8>,
+
     #[command(subcommand)]
     action: Action,
 }
@@ -39,10 +43,13 @@ enum Action {
         /// Allows such complaints without demanding one
         #[arg(long)]
         optional: bool,
+        /// But not those that contain this
+        #[arg(long, value_name = "TEXT")]
+        except: Option<String>,
     },
     /// Ends all expectations, and fails if one was not met
     ExpectEnd,
-    /// Fails, and prints them, if the guest's cards have made unexpected complaints
+    /// Fails, and prints them, if the guest's cards have made unexpected complaints since last asked
     Complaints,
     /// Records the mailboxes, WQEs and doorbells that the cards are handed
     Trace { switch: TraceSwitch },
@@ -84,6 +91,7 @@ pub fn serve(listener: &UnixListener, world: &SharedWorld, node: u8) {
 }
 
 fn answer(world: &mut World, node: u8, request: Request) -> Reply {
+    let node = request.node.unwrap_or(node);
     let World {
         cards,
         fabric,
@@ -108,7 +116,11 @@ fn answer(world: &mut World, node: u8, request: Request) -> Reply {
                 card.inject(fabric, &fault)?;
             }
         }
-        Action::Expect { text, optional } => complaints.expect(node, text, optional),
+        Action::Expect {
+            text,
+            optional,
+            except,
+        } => complaints.expect(node, text, except, optional),
         Action::ExpectEnd => complaints.end_expectations(node)?,
         Action::Complaints => complaints.check(node)?,
         Action::Trace {

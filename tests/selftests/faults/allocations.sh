@@ -1,0 +1,122 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+#
+# Allocations that fail. All but the first case need a kernel with fault injection.
+cd "$(dirname "$0")" || exit
+. ./victim.sh
+
+injectors=(/sys/kernel/debug/fail{slab,_page_alloc})
+
+is_out_of_memory() {
+	((status != 3)) || [[ $failure == *ENOMEM ]] || fail "$failure, not ENOMEM"
+}
+
+# Pinning fails at each page in turn.
+locked_memory() {
+	local pages=0 status=3 failure before
+	chmod 666 /dev/infiniband/uverbs*
+	./lifetime "$device"
+	before=$(holdings)
+	while ((status)); do
+		((pages += pages < 8 || ${#THOROUGH} ? 1 : 8))
+		try_verbs prlimit --memlock=$((pages << 12)) setpriv --reuid 65534 ./lifetime "$device"
+		is_out_of_memory
+	done
+	((pages > 4)) || fail "the limit had no effect"
+	is_given_back "$before"
+}
+
+# set_injectors NAME VALUE...
+set_injectors() {
+	local injector
+	while (($#)); do
+		for injector in "${injectors[@]}"; do
+			[[ ! -e $injector/$1 ]] || echo "$2" >"$injector/$1"
+		done
+		shift 2
+	done
+}
+
+# aim_at_driver DEPTH MLX4_MODULE: only allocations whose last DEPTH callers include it can fail.
+aim_at_driver() {
+	local module=${driver/mlx4_core/$2} start
+	[[ -d ${injectors[0]} ]] || fail "the kernel has no fault injection"
+	start=$(<"/sys/module/$module/sections/.text")
+	defer set_injectors probability 0
+	set_injectors ignore-gfp-wait N ignore-gfp-highmem N min-order 0 verbose 2 times -1 \
+		verbose_ratelimit_interval_ms 0 stacktrace-depth "$1" require-start "$start" \
+		require-end "$(printf '%#x' $((start + $(<"/sys/module/$module/coresize"))))"
+	# The traces are for the sweep, and would crawl through the serial port.
+	defer dmesg --console-level 7
+	dmesg --console-level 5
+}
+
+# The callers of the allocation that failed. One that asks for no warning leaves no trace.
+failed_site() {
+	dmesg --notime | grep -E '^ [a-zA-Z_].*\+0x|failed' | head -n 14 | sed 's/^[0-9]*//' | cksum
+}
+
+bind_short_of_memory() {
+	local task=/proc/$BASHPID/fail-nth
+	echo "$1" >"$task"
+	tell_driver bind 2>/tmp/error || true
+	cat "$task" >/tmp/left
+}
+
+probe_step() {
+	dmesg --clear
+	within "$patience" bind_short_of_memory $(($1 + 1))
+	site=$(failed_site)
+	(($(</tmp/left) == 0)) || site=
+	if is_bound; then unbind; else
+		[[ $(</tmp/error) == *"Cannot allocate memory" ]] || note "at $1: $(</tmp/error)"
+	fi
+	is_let_go
+}
+
+probe_allocations() {
+	unbind
+	aim_at_driver 12 mlx4_core
+	sweep probe_step
+	bind
+	carries_traffic
+}
+
+verbs_step() {
+	dmesg --clear
+	try_verbs ./lifetime "$device" fail-nth $(($1 + 1))
+	is_out_of_memory
+	site=$1
+	((status != 5)) || site=
+	is_given_back "$before"
+}
+
+verb_allocations() {
+	local before status failure
+	./lifetime "$device"
+	before=$(holdings)
+	aim_at_driver 16 mlx4_ib
+	sweep verbs_step
+	carries_traffic
+}
+
+single_pages_only() {
+	local pages=${injectors[1]}
+	unbind
+	aim_at_driver 32 mlx4_core
+	echo 1 >"$pages/min-order"
+	echo 0 >"$pages/verbose"
+	echo 100 >"$pages/probability"
+	bind || fail "the probe fails"
+	carries_traffic
+	./lifetime "$device"
+}
+
+begin_faults
+trial locked_memory
+if [[ -d ${injectors[0]} ]]; then
+	trial single_pages_only
+	trial verb_allocations
+	trial probe_allocations
+fi
+finish

@@ -1,0 +1,26 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+#
+# The cases that the stock drivers are known to fail. Documentation/faults.rst says how.
+
+declare -A known_failures=(
+	[ib_mthca]="*"
+	[mlx4_core]="*"
+)
+
+# Many of the failures are races, so a pass is a pass.
+# shellcheck disable=SC2154 # victim.sh and lib.sh set them.
+as_driver_is_known_to() {
+	local report=/tmp/report.$$ status
+	if [[ " ${known_failures[$driver]:-} " != *" $1 "* && ${known_failures[$driver]:-} != "*" ]]; then
+		judged "$@"
+		return
+	fi
+	set +e
+	trap - ERR
+	(judged "$@") &>"$report"
+	status=$?
+	cat "$report"
+	((status == 0 || status == case_skipped)) || xfail "$driver: $(tail -n 1 "$report")"
+	return "$status"
+}
