@@ -195,7 +195,7 @@ impl Icm {
         let Some(page) = self.withdrawn.take() else {
             return Ok(());
         };
-        let reached = bus.visit(page, ICM_PAGE_SIZE, Direction::Write, |_, _| ());
+        let reached = bus.visit(page, ICM_PAGE_SIZE, Direction::Read, |_, _| ());
         reached.map_err(|breach| breach.during("a page that the firmware still holds"))
     }
 }
