@@ -31,10 +31,14 @@ was_reset() {
 
 comes_back() {
 	local deadline=$((SECONDS + patience))
-	until was_reset "$1" && is_back; do
+	until is_back && was_reset "$1"; do
 		((SECONDS < deadline)) || { touch /tmp/stuck && fail "it is not back after $patience s"; }
-		sleep 0.2
+		sleep 0.5
 	done
+}
+
+has_ended() {
+	[[ ! -d /proc/$1 ]]
 }
 
 # kernel_users ERROR
@@ -44,7 +48,7 @@ kernel_users() {
 	hold_requests "$end" "$end"
 	"$1"
 	# shellcheck disable=SC2154 # hold_requests sets it.
-	within "$patience" tail --pid "$holder" --sleep-interval 0.1 --follow /dev/null
+	wait_until has_ended "$holder"
 	expect_held_requests_flushed
 	comes_back "$resets"
 }

@@ -23,6 +23,7 @@ set_up_again() {
 }
 
 has_restarted() {
+	sleep 1
 	[[ $(vhcactl "$@" stats | jq -c '.[0] | [.dead, .ports[0].state]') == '[false,"Active"]' ]]
 }
 

@@ -14,6 +14,7 @@ begin_faults() {
 	in_vm || skip_all "needs the virtual HCA"
 	[[ ! -e /tmp/stuck ]] || skip_all "an earlier test has left the driver stuck"
 	begin
+	[[ -p /run/silence ]] || mkfifo /run/silence
 	find_ends
 	bystander=${ends[0]}
 	end=${ends[-1]}
@@ -23,6 +24,11 @@ begin_faults() {
 	driver=$(driver_of "$device")
 	model=$(stat_of .model)
 	[[ $driver == rthca ]] || echo 0 >/proc/sys/kernel/panic_on_oops
+}
+
+# Starting a program costs an emulated CPU more than a short wait takes.
+sleep() {
+	read -rt "$1" <>/run/silence || true
 }
 
 is_thorough() {
@@ -49,15 +55,17 @@ logged() {
 
 # within SECONDS COMMAND...: unlike timeout, it does not wait for one that cannot be killed.
 within() {
-	local limit=$1 deadline=$((SECONDS + $1)) job
+	local limit=$1 job timer first status=0
 	shift
 	"$@" &
 	job=$!
-	while [[ -d /proc/$job ]]; do
-		((SECONDS < deadline)) || { touch /tmp/stuck && fail "'$*' takes more than $limit s"; }
-		sleep 0.05
-	done
-	wait "$job"
+	sleep "$limit" &>/dev/null &
+	timer=$!
+	wait -n -p first "$job" "$timer" || status=$?
+	[[ $first == "$job" ]] || { touch /tmp/stuck && fail "'$*' takes more than $limit s"; }
+	kill -KILL "$timer"
+	wait "$timer" 2>/dev/null || true
+	return "$status"
 }
 
 tell_driver() {
@@ -77,14 +85,13 @@ is_bound() {
 	[[ -e /sys/bus/pci/devices/$address/driver ]]
 }
 
-is_active() {
-	grep -qs ACTIVE "/sys/class/infiniband/$device/ports/${end#*:}/state"
-}
-
-# The victim is there under its old name, and its first port is up too.
+# The victim is there under its old name, and its ports are Active.
 is_back() {
-	[[ -e /sys/bus/pci/devices/$address/infiniband/$device ]] && is_active &&
-		grep -qs ACTIVE "/sys/class/infiniband/$device/ports/1/state"
+	local port state
+	for port in 1 "${end#*:}"; do
+		read -r state <"/sys/bus/pci/devices/$address/infiniband/$device/ports/$port/state" &&
+			[[ $state == *ACTIVE ]] || return
+	done 2>/dev/null
 }
 
 carries_traffic() {
