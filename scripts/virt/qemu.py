@@ -93,7 +93,9 @@ def command(options: Options, boot: Boot, node: Node, sockets: dict[str, int]) -
     for index, share in enumerate(boot.shares):
         arguments += _export(f"share{index}", share)
     for index in range(len(node.cards)):
-        arguments += ["-device", f"pcie-root-port,id=slot{index},chassis={index + 1},io-reserve=0"]
+        # After a bus reset, Linux would wait in vain for a faster link to report that it is up.
+        slot = f"id=slot{index},chassis={index + 1},io-reserve=0,x-speed=5,x-width=8"
+        arguments += ["-device", f"pcie-root-port,{slot}"]
         arguments += ["-device", json.dumps(card_device(boot, node, index))]
 
     if node.ipxe:

@@ -88,9 +88,9 @@ errors_name_the_command() {
 begin_faults
 rm -f /tmp/unnamed
 trial probe_commands fail
-trial verb_commands fail
-trial errors_name_the_command
-! is_thorough || trial probe_commands hang
+extra_trial verb_commands fail
+extra_trial errors_name_the_command
+extra_trial probe_commands hang
 trial verb_commands hang
 [[ $driver != rthca ]] || trial errors_name_the_command
 finish

@@ -70,10 +70,10 @@ begin_faults
 load_kernel_verbs
 trap '[[ -e /tmp/stuck ]] || rmmod kernel_verbs' EXIT
 trial kernel_users catastrophic
-! is_thorough || trial programs catastrophic
+extra_trial programs catastrophic
 # Tavor is a PCI-X card, which has no AER.
 if [[ $model != tavor ]]; then
-	! is_thorough || trial kernel_users aer_error
+	extra_trial kernel_users aer_error
 	trial programs aer_error
 fi
 finish

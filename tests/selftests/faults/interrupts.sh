@@ -26,5 +26,5 @@ all_are_lost() {
 
 begin_faults
 trial msix_is_lost
-trial all_are_lost
+extra_trial all_are_lost
 finish

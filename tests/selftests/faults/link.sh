@@ -37,5 +37,5 @@ subnet_manager_restarts() {
 
 begin_faults
 trial cable_is_pulled
-trial subnet_manager_restarts
+extra_trial subnet_manager_restarts
 finish

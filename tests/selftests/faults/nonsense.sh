@@ -7,7 +7,8 @@ cd "$(dirname "$0")" || exit
 
 # floods FAULT...
 floods() {
-	local lines
+	local lines resets
+	resets=$(stat_of .counters.resets)
 	fault "$@"
 	carries_traffic
 	./lifetime "$device"
@@ -55,13 +56,12 @@ each_word_is_absurd() {
 }
 
 begin_faults
-resets=$(stat_of .counters.resets)
 for seed in 1 ${THOROUGH:+2 3}; do
-	trial junk_completions "$seed"
+	extra_trial junk_completions "$seed"
 	trial junk_events "$seed"
 done
-trial zero_events
-trial absurd_capabilities ffffffff
+extra_trial zero_events
+extra_trial absurd_capabilities ffffffff
 if is_thorough; then
 	trial absurd_capabilities 0
 	trial each_word_is_absurd QUERY_FW 0x4c

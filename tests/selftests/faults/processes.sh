@@ -61,12 +61,12 @@ fuzzed() {
 begin_faults
 chmod 666 /dev/infiniband/uverbs*
 trial killed_after_each_verb
-trial killed_at_random $((${#THOROUGH} ? 40 : 2))
-trial foreign_keys
-trial foreign_doorbell
-trial numbers_out_of_range
-trial mappings
+extra_trial killed_at_random $((${#THOROUGH} ? 40 : 2))
+extra_trial foreign_keys
+extra_trial foreign_doorbell
+extra_trial numbers_out_of_range
+extra_trial mappings
 trial foreign_rings
-trial doorbell_records
-trial fuzzed "${FUZZ_SECONDS:-3}"
+extra_trial doorbell_records
+extra_trial fuzzed "${FUZZ_SECONDS:-3}"
 finish

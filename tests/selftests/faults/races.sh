@@ -20,5 +20,5 @@ events_race_with_destroy() {
 
 begin_faults
 trial cq_overrun
-trial events_race_with_destroy $((${#THOROUGH} ? 100 : 5))
+extra_trial events_race_with_destroy $((${#THOROUGH} ? 100 : 5))
 finish

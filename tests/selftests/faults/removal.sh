@@ -60,7 +60,7 @@ reads_all_ones() {
 }
 
 begin_faults
-! is_thorough || trial unbound
-trial unplugged
+extra_trial unbound
+extra_trial unplugged
 trial reads_all_ones
 finish

@@ -129,9 +129,7 @@ on_server configure_ipoib "$server" "$server_ip" &
 configure_ipoib "$end" "$client_ip"
 (reaches "$server_ip") || ktap_exit_fail_msg "IPoIB does not reach the server"
 trial nvme_survives server
-if is_thorough; then
-	trial nfs_survives server
-	trial nvme_survives client
-	trial nfs_survives client
-fi
+extra_trial nfs_survives server
+extra_trial nvme_survives client
+extra_trial nfs_survives client
 finish

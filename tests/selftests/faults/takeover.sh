@@ -37,10 +37,10 @@ owned_elsewhere() {
 }
 
 begin_faults
-trial left_running
+extra_trial left_running
 trial busy_bit_is_stuck
 if [[ $device == mlx4* ]]; then
-	trial owned_elsewhere
-	! is_thorough || trial semaphore_is_held
+	extra_trial owned_elsewhere
+	extra_trial semaphore_is_held
 fi
 finish

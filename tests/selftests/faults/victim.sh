@@ -2,7 +2,8 @@
 # shellcheck shell=bash
 #
 # Shared by the fault tests. The guest's last card is the victim. Its first runs the subnet manager,
-# and shows that other cards go on. With $THOROUGH, the tests sweep where they would take a sample.
+# and shows that other cards go on. Each test runs one case, or with $ALL_CASES all of them. With
+# $THOROUGH it also sweeps where it would take a sample.
 
 . ../lib/lib.sh
 . ./stock.sh
@@ -214,4 +215,8 @@ trial() {
 	[[ ! -e /tmp/notes ]] || { sed 's/^/# /' /tmp/notes && rm /tmp/notes; }
 	[[ -e /tmp/stuck ]] || (restore) &>/tmp/restore.log || touch /tmp/stuck
 	[[ ! -e /tmp/stuck || $driver != rthca ]] || check "$device is well again" fail "$(</tmp/restore.log)"
+}
+
+extra_trial() {
+	[[ -z ${ALL_CASES:-}${THOROUGH:-} ]] || trial "$@"
 }

@@ -237,8 +237,9 @@ impl Card {
         offset: u64,
         data: &[u8],
     ) -> Result<(), Breach> {
-        // Programs that know nothing of a reset go on ringing, and their doorbells are lost.
-        if bar == DOORBELL_BAR && self.hca.stage != Stage::Open {
+        // Programs that know nothing of a stop go on ringing, and their doorbells are lost.
+        let is_working = self.hca.stage == Stage::Open && self.is_alive();
+        if bar == DOORBELL_BAR && !is_working {
             return Ok(());
         }
         self.check_access(offset, data.len())?;

@@ -137,7 +137,7 @@ fn junk_event(random: &mut Rng) -> Eqe {
     }
     match event.event_type() {
         Ok(EventType::CardFatal) => junk_event(random),
-        _ => event,
+        _ => event.with_owner(false),
     }
 }
 
