@@ -14,10 +14,12 @@ rthca) modules=(rthca) ;;
 esac
 
 # Live objects with a frame of the driver in their stack; a bare address, once it is unloaded.
+# The kernel keeps freed bus and vmalloc addresses for reuse, so those have measures of their own.
 slab_objects() {
 	sync
 	echo 3 >/proc/sys/vm/drop_caches
-	cat /sys/kernel/debug/slab/*/alloc_traces | tee "/tmp/traces.$1" | awk '
+	find /sys/kernel/debug/slab -name alloc_traces ! -path '*/iommu_iova*' ! -path '*/vmap_area/*' \
+		-exec cat {} + | awk '
 		/^ *[0-9]+ / { count = $1 }
 		/0xffffffff[a-f][0-9a-f]+( |$)|\[(rthca|ib_mthca|mlx4_[a-z]*)\]/ { total += count; count = 0 }
 		END { print total + 0 }'
@@ -35,7 +37,7 @@ declare -A measured
 measure() {
 	local kind
 	for kind in slab_objects vmalloc_areas mapped_bytes; do
-		measured[$kind.$1]=$("$kind" "$1")
+		measured[$kind.$1]=$("$kind")
 	done
 }
 
