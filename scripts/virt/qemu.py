@@ -102,6 +102,8 @@ def command(options: Options, boot: Boot, node: Node, sockets: dict[str, int]) -
         return [*arguments, "-machine", "graphics=off", "-kernel", IPXE, "-initrd", str(node.ipxe)]
     words = [*KERNEL_ARGUMENTS, f"VM_NODE={node.number} VM_NODES={len(options.nodes)}"]
     words += ["intel_iommu=on iommu.strict=1"] if options.iommu else []
+    # A busy host can spoil the calibration of the time stamp counter, by a factor of three.
+    words += ["clocksource=hpet"] if options.accelerator == "tcg" and not options.icount else []
     words += ["root=/dev/vda rw"] if boot.disk else []
     arguments += ["-kernel", str(boot.image), "-initrd", str(boot.initramfs)]
     return [*arguments, "-append", " ".join(words + options.append)]
