@@ -118,7 +118,7 @@ impl<E: Engine> Slots<E> {
                 wqe,
                 next: Shared::new(NonNull::dangling()),
             };
-            slots.push(slot, GFP_KERNEL)?;
+            slots.push_within_capacity(slot)?;
         }
         for (slot, next) in slots.iter().zip(slots.iter().cycle().skip(1)) {
             slot.next.set(next.into());
