@@ -31,6 +31,8 @@ layout! {
         page_size, with_page_size: u8 = 0x04[4:0];
         /// The stored form, with the index in the low bits.
         key, with_key: u32 = 0x08[31:0];
+        /// Arbel: fast registration may grant remote access. iPXE sets it.
+        remote_access, with_remote_access: bool = 0x0c[28];
         pd, with_pd: u32 = 0x0c[23:0];
         start, with_start: u64 = 0x10[63:0];
         length, with_length: u64 = 0x18[63:0];

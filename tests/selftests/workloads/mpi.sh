@@ -11,7 +11,8 @@ job() {
 	report=$(timeout "$((4 * patience))" mpirun --allow-run-as-root --host node1,node2 -n 2 \
 		--prtemca plm_ssh_agent "$PWD/mpi_launcher.sh" --mca btl self --mca pml ucx \
 		--mca pml_ucx_tls any --mca pml_ucx_devices any --mca mtl '^ofi' \
-		-x "UCX_TLS=$1,self" -x UCX_MODULES=ib "$PWD/mpi_exchange")
+		-x "UCX_TLS=$1,self" -x UCX_MODULES=ib -x "UCX_NET_DEVICES=$client,$server" \
+		"$PWD/mpi_exchange")
 	echo "$report"
 	grep -x 'rank 0 on node1: verified' <<<"$report"
 	grep -x 'rank 1 on node2: verified' <<<"$report"

@@ -34,7 +34,7 @@ pub struct Spec {
     pub firmware_pages: u64,
     /// The most that `SET_ICM_SIZE` takes.
     pub max_icm_size: u64,
-    /// `MAP_ICM` may run past the ICM's size and over mapped pages, as mlx4's does.
+    /// `MAP_ICM` may run over mapped pages, as mlx4's does.
     pub lax_icm: bool,
     /// The command register has a toggle bit.
     pub toggles: bool,

@@ -109,7 +109,7 @@ impl Icm {
         }
     }
 
-    /// Maps ICM. For `lax`, see `Spec::lax_icm`.
+    /// Maps ICM, even past its size, as mlx4 and iPXE do. For `lax`, see `Spec::lax_icm`.
     pub(super) fn map(
         &mut self,
         mapping: PageMapping,
@@ -120,11 +120,6 @@ impl Icm {
         let pages = pages_of(mapping, bus, Direction::Read)?;
         for (icm_page, page) in (mapping.icm_page()..).zip(pages) {
             let address = icm_page << ICM_PAGE_SHIFT;
-            require!(
-                lax || address < self.size,
-                "{address:#x} lies past the ICM's size, {:#x}",
-                self.size
-            );
             require!(
                 lax || !self.pages.contains_key(&icm_page),
                 "ICM at {address:#x} is already mapped"

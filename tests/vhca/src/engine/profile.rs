@@ -42,6 +42,9 @@ pub struct Table {
     pub entries: Option<u64>,
     /// How many of the first entries the firmware keeps. They must be mapped before `INIT_HCA`.
     pub reserved: u64,
+    /// It may lie past the size given to `SET_ICM_SIZE`, as iPXE's doorbell records do.
+    #[serde(skip)]
+    pub may_follow_icm: bool,
     /// The bytes up to the next table or the end of memory. `Hca::start` works it out.
     pub room: u64,
 }
@@ -70,6 +73,7 @@ impl Table {
             entry_size,
             entries: None,
             reserved: 0,
+            may_follow_icm: false,
             room: 0,
         }
     }
@@ -152,11 +156,14 @@ impl Profile {
         let (mut end, mut next) = (memory.end, "the end of memory");
         for table in tables.into_iter().rev() {
             let Table { name, base, .. } = *table;
+            if table.may_follow_icm && base >= memory.end {
+                continue;
+            }
             require!(
                 memory.contains(&base),
                 "the {name} table at {base:#x} lies outside {memory:#x?}"
             );
-            let entries = table.entries.unwrap_or(table.reserved + 1);
+            let entries = table.entries.unwrap_or(table.reserved.max(1));
             require!(
                 entries >= table.reserved,
                 "the {name} table is smaller than its reserved entries"

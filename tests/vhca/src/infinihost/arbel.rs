@@ -4,7 +4,7 @@
 
 use std::collections::VecDeque;
 
-use hw::common::wqe::UNIT;
+use hw::common::wqe::{Data, UNIT};
 use hw::infinihost::doorbell::{ArbelSend, Record, RecordType};
 use hw::infinihost::wqe::Link;
 use hw::infinihost::{ArbelSrqContext, QpContext};
@@ -265,6 +265,13 @@ impl WorkQueue<Scatter> for Receives {
             size <= self.ring.stride as usize,
             "a receive WQE of {size} bytes exceeds the stride"
         );
+        // iPXE's links count one entry of two, so the card must go by the stride.
+        let stride = self.ring.stride as usize;
+        let past = buffer.read(memory, u64::from(address) + size as u64, stride - size)?;
+        let size = match Data::from_prefix(&past).byte_count() {
+            0 => size,
+            _ => stride,
+        };
         Ok(Some(
             fetch_receive(memory, &buffer, "receive", qpn, address, size)?.0,
         ))

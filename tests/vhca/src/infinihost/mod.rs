@@ -33,6 +33,7 @@ pub fn model(options: &CardOptions) -> Result<(Spec, Box<dyn Family>), String> {
             chip,
             sinai_key_rule: false,
             doorbell_command: Hcr::new(),
+            half_doorbell: None,
         }),
     ))
 }
@@ -43,6 +44,8 @@ struct InfiniHost {
     sinai_key_rule: bool,
     /// The words that have come through the command doorbells.
     doorbell_command: Hcr,
+    /// The offset and the bytes of a doorbell whose second half is due.
+    half_doorbell: Option<(usize, Vec<u8>)>,
 }
 
 impl Family for InfiniHost {

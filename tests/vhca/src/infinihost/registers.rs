@@ -43,6 +43,21 @@ fn no_register() -> Breach {
 }
 
 impl InfiniHost {
+    /// A doorbell is one store of 8 bytes or, from a 32-bit host such as iPXE, two in a row.
+    fn join_halves(&mut self, offset: usize, data: &[u8]) -> Result<Option<Vec<u8>>, Breach> {
+        match (self.half_doorbell.take(), data.len(), offset % 8) {
+            (None, 8, 0) => Ok(Some(data.to_vec())),
+            (None, 4, 0) => {
+                self.half_doorbell = Some((offset, data.to_vec()));
+                Ok(None)
+            }
+            (Some((start, half)), 4, 4) if start + 4 == offset => Ok(Some([&half, data].concat())),
+            (_, size, _) => Err(breach!(
+                "a store of {size} bytes does not make a whole doorbell"
+            )),
+        }
+    }
+
     pub(super) fn read_register(
         &self,
         hca: &mut Hca,
@@ -69,12 +84,13 @@ impl InfiniHost {
         let commands = COMMAND_DOORBELLS..COMMAND_DOORBELLS + Hcr::SIZE + 4;
         if bar == DOORBELL_BAR && !(self.chip.has_command_doorbells() && commands.contains(&offset))
         {
-            require!(
-                data.len() == 8,
-                "a doorbell takes one store of 8 bytes, not {}",
-                data.len()
-            );
-            return self.ring(hca, (offset / UAR_SIZE) as u32, offset % UAR_SIZE, data);
+            let start = offset & !7;
+            return match self.join_halves(offset, data)? {
+                Some(doorbell) => {
+                    self.ring(hca, (start / UAR_SIZE) as u32, start % UAR_SIZE, &doorbell)
+                }
+                None => Ok(()),
+            };
         }
         let word = u32::from_be_bytes(
             data.try_into()

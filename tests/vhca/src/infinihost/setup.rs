@@ -120,7 +120,8 @@ impl InfiniHost {
                     limits.eqc_entry_size(),
                     init.log_eqs(),
                 )
-                .reserving(1 << limits.log_reserved_eqs()),
+                // The vendor's description and iPXE have this as a count. Linux takes it for a log.
+                .reserving(limits.log_reserved_eqs().into()),
                 table(
                     "mpt",
                     Role::Mpt,
@@ -157,13 +158,16 @@ impl InfiniHost {
                 init.log_uar_context_pages()
             );
             let size = UAR_SIZE << init.log_uar_context_pages();
-            profile.tables.push(Table::new(
-                UAR_CONTEXTS,
-                Role::Other,
-                init.uar_context_base(),
-                size,
-                init.log_uars(),
-            ));
+            profile.tables.push(Table {
+                may_follow_icm: true,
+                ..Table::new(
+                    UAR_CONTEXTS,
+                    Role::Other,
+                    init.uar_context_base(),
+                    size,
+                    init.log_uars(),
+                )
+            });
             profile.uars.end = 1 << init.log_uars();
             profile
                 .settings

@@ -167,8 +167,9 @@ impl Decoder {
         let datagram: Datagram = segments.take()?;
         let mut address = AddressVector::from_prefix(&datagram.address());
         if self.chip.is_mem_free() {
+            // Linux and iPXE write that last word in different byte orders.
             require!(
-                address.has_grh() || address.remote_gid()[15] == 2,
+                address.has_grh() || matches!(address.remote_gid(), [.., 2] | [.., 2, 0, 0, 0]),
                 "an address with no GRH must end in 2"
             );
         } else {
