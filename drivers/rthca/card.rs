@@ -11,7 +11,6 @@ use crate::{
     settings::Settings,
     support::{pci::Function, worker::Alarm},
 };
-use core::ptr::NonNull;
 use kernel::{device::Device, prelude::*, str::BStr, sync::Arc, time::Delta};
 
 /// What is known of a card from its PCI id.
@@ -171,12 +170,6 @@ impl Card {
     #[inline]
     pub(crate) fn is_dead(&self) -> bool {
         self.commands.health().is_dead()
-    }
-
-    /// The kernel's page of doorbells, mapped while `self` lives.
-    #[inline]
-    pub(crate) fn doorbell_page(&self) -> NonNull<u8> {
-        self.memory.doorbells.as_ptr()
     }
 
     /// The answer to `QUERY_FW`.

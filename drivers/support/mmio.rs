@@ -80,12 +80,6 @@ impl Function {
 }
 
 impl Mapping {
-    /// The start of the map, valid while `self` lives.
-    #[inline]
-    pub(crate) fn as_ptr(&self) -> NonNull<u8> {
-        self.base
-    }
-
     /// The address of `count` values at `offset`, if they are aligned and lie in the map.
     fn span<T>(&self, offset: usize, count: usize) -> Result<NonNull<T>> {
         let len = count.checked_mul(size_of::<T>());

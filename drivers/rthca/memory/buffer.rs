@@ -44,12 +44,6 @@ impl Memory {
 }
 
 impl Buffer {
-    /// The pages, of [`PAGE_SIZE`] each.
-    #[inline]
-    pub(crate) fn pages(&self) -> &[Block] {
-        &self.pages
-    }
-
     /// The start of a page, valid for [`PAGE_SIZE`] bytes while `self` lives.
     #[inline(always)]
     pub(crate) fn page(&self, index: usize) -> Option<NonNull<u8>> {

@@ -35,7 +35,9 @@ fn post_to<Q, R: Request>(
     }
 }
 
-impl<F: Family> work::Operations for Device<F> {
+// SAFETY: A poll counts a place only when it has filled it. The id comes from the slot of the
+// request, and `Retirement` gives each slot's id out once for each time that it was posted.
+unsafe impl<F: Family> work::Operations for Device<F> {
     #[inline(always)]
     fn post_connected<'a>(
         qp: &Qp<Self>,
