@@ -9,6 +9,14 @@ is_as_planned() {
 	agrees "$1" "$(rthcactl profile plan --json --device "$1" "$(cat "$reports/$1"/asked/*)")"
 }
 
+other_plan_differs() {
+	local differences
+	differences=$(agrees "$1" "$(rthcactl profile plan --json --device "$1" log_num_mpt=7)" 2>&1) &&
+		fail "no difference was found"
+	expect_in "$differences" "profile/ is"
+	! in_vm || expect_in "$differences" "the base of"
+}
+
 is_shown() {
 	local shown name
 	shown=$(rthcactl profile show "$(device_at "$1")" | tr -s ' ')
@@ -38,4 +46,5 @@ for card in "$driver"/*:*; do
 	check "$card is shown as it is" is_shown "$card"
 	check "$card has read-only files" is_read_only "$card"
 done
+check "another plan is seen to differ" other_plan_differs "$card"
 finish

@@ -9,7 +9,7 @@ use super::{
     changes::{End, LinkChange},
     driver::{Driver, Hold},
     port::{Port, State},
-    report::Entry,
+    report::{Entry, UNDONE},
     smp::Client,
 };
 use anyhow::{ensure, Result};
@@ -75,7 +75,7 @@ pub fn apply(
             applier
                 .outcome
                 .entries
-                .push(Entry::undone(&end.port.name, ""));
+                .push(Entry::failure(&end.port.name, UNDONE));
         }
     }
     applier.outcome
@@ -153,7 +153,7 @@ impl Applier<'_, '_> {
                 let now = port.read(client)?.enabled;
                 ensure!(
                     now == modes,
-                    "it was set to {modes}, but enables {now}; rthca on its host may hold it"
+                    "it was set to {modes}, but enables {now}. Unless rthca on its host holds it, {UNDONE}"
                 );
             }
             Ok(())

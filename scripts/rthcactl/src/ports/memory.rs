@@ -5,7 +5,7 @@
 use super::{
     fabric::Fabric,
     port::Key,
-    report::Entry,
+    report::{Entry, UNDONE},
     wish::{Aspects, Wish},
 };
 use port_policy::{Settings, Speeds, Widths};
@@ -132,9 +132,9 @@ impl Memory {
             history.corrections += 1;
             if history.corrections >= MAX_CORRECTIONS {
                 history.abandoned = true;
-                remarks.push(Entry::undone(
+                remarks.push(Entry::failure(
                     &port.name,
-                    ", so the port is left alone until its line changes or SIGHUP comes",
+                    format_args!("{UNDONE}. The port is left alone until the file is read again"),
                 ));
             }
         }

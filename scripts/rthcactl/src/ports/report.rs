@@ -7,6 +7,10 @@ use port_policy::Modes;
 use serde::Serialize;
 use std::fmt;
 
+pub const UNDONE: &str = "the policy is being undone, most likely by the subnet manager. \
+    Give opensm force_link_speed 0, force_link_speed_ext 0, force_link_width 0 and fdr10 0, \
+    and for the tables qos FALSE";
+
 #[derive(Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Entry {
@@ -51,17 +55,6 @@ impl Entry {
             port: port.clone(),
             message: format!("{cause:#}"),
         }
-    }
-
-    pub fn undone(port: &Name, outcome: &str) -> Self {
-        Self::failure(
-            port,
-            format_args!(
-                "the policy is being undone, most likely by the subnet manager{outcome}. Give opensm \
-                 force_link_speed 0, force_link_speed_ext 0, force_link_width 0 and fdr10 0, and \
-                 for the tables qos FALSE"
-            ),
-        )
     }
 
     pub fn is_action(&self) -> bool {
