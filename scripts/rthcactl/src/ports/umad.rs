@@ -84,6 +84,7 @@ fn checked(result: c_int) -> io::Result<c_int> {
 }
 
 #[derive(Args)]
+#[group(skip)]
 pub struct Arguments {
     /// Reach the fabric through this RDMA device only [default: all]
     #[arg(short = 'C', long)]
