@@ -14,6 +14,7 @@ pub(crate) mod irq;
 pub(crate) mod machine;
 pub(crate) mod mmio;
 pub(crate) mod opaque;
+pub(crate) mod order;
 #[macro_use]
 pub(crate) mod param;
 pub(crate) mod pci;

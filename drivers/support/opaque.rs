@@ -34,12 +34,18 @@ pub(crate) fn reference<T>(value: &T) -> &T {
     unsafe { pointer(value.into()).as_ref() }
 }
 
-/// Marks the branch that it is in as seldom taken, and keeps it a branch.
+/// Keeps the branch that it is in from being merged with another, or turned into a selection.
+#[inline(always)]
+pub(crate) fn branch() {
+    // SAFETY: There is no instruction.
+    unsafe { asm!("", options(nomem, nostack, preserves_flags)) };
+}
+
+/// Likewise, and marks it as seldom taken.
 #[cold]
 #[inline(always)]
 pub(crate) fn seldom() {
-    // SAFETY: There is no instruction.
-    unsafe { asm!("", options(nomem, nostack, preserves_flags)) };
+    branch();
 }
 
 /// Has what is in memory loaded again. Part of a word then costs one load, and no shifts.

@@ -10,9 +10,9 @@ macro_rules! tracepoints {
         $(#[$attribute:meta])*
         fn $name:ident($($argument:ident: $type:ty),*) = $point:ident;
     )*) => {$(::kernel::macros::paste! {
-        $(#[$attribute])*
+        /// Whether the tracepoint is on.
         #[inline(always)]
-        pub(crate) fn $name($($argument: $type),*) {
+        pub(crate) fn [<$name _enabled>]() -> bool {
             #[cfg(CONFIG_TRACEPOINTS)]
             {
                 #[allow(improper_ctypes)]
@@ -20,15 +20,23 @@ macro_rules! tracepoints {
                     static mut [<__tracepoint_ $point>]: ::kernel::bindings::tracepoint;
                 }
                 // SAFETY: The symbol is a tracepoint, whose `key` is a static key that starts off.
-                if !unsafe {
+                unsafe {
                     ::kernel::jump_label::static_branch_unlikely!(
                         [<__tracepoint_ $point>],
                         ::kernel::bindings::tracepoint,
                         key
                     )
-                } {
-                    return;
                 }
+            }
+            #[cfg(not(CONFIG_TRACEPOINTS))]
+            false
+        }
+
+        $(#[$attribute])*
+        #[inline(always)]
+        pub(crate) fn $name($($argument: $type),*) {
+            if ![<$name _enabled>]() {
+                return;
             }
             // SAFETY: A pointer among the arguments comes from a live reference, and the
             // tracepoint only reads through it during the call.

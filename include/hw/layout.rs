@@ -432,8 +432,9 @@ pub const fn set_bits(words: &mut [u32], offset: usize, high: usize, low: usize,
     let (mask, value) = (mask(high, low), value << low);
     match words.split_at_mut_checked(offset / 4) {
         Some((_, [upper, lower, ..])) if high > 31 => {
-            merge(upper, (mask >> 32) as u32, (value >> 32) as u32);
-            merge(lower, mask as u32, value as u32);
+            // Swapped as one number, the two words can be stored as one.
+            let ([upper_mask, lower_mask], [first, second]) = (halves(mask), halves(value & mask));
+            (*upper, *lower) = (*upper & !upper_mask | first, *lower & !lower_mask | second);
         }
         Some((_, [word, ..])) => merge(word, mask as u32, value as u32),
         _ => {}

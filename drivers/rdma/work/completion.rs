@@ -7,6 +7,7 @@ use core::{
     ffi::c_int,
     marker::PhantomData,
     mem::{offset_of, ManuallyDrop, MaybeUninit},
+    num::NonZero,
     ops::BitOr,
     ptr::NonNull,
 };
@@ -114,30 +115,62 @@ pub(crate) struct Sender {
 #[repr(transparent)]
 pub(crate) struct Completion(MaybeUninit<bindings::ib_wc>);
 
-/// The places that a consumer has lent for completions, as far as they are yet to be filled.
+/// Stores to fields of a [`Completion`].
+macro_rules! store {
+    ($completion:ident, $($($field:ident).+ = $value:expr),+ $(,)?) => {$({
+        let (raw, value) = ($completion.0.as_mut_ptr(), $value);
+        // SAFETY: `raw` comes from a unique reference, and the field is only written.
+        unsafe { (&raw mut (*raw).$($field).+).write(value) };
+    })+};
+}
+
+/// The places that a consumer has lent for completions. It passes between functions in the two
+/// registers that it came in.
 ///
 /// # Invariants
 ///
-/// `left` places at `next` are valid and lent to nobody else during `'a`.
-#[repr(C)] // As two arguments, the fields are in the order of the verb's.
+/// `count` places at `first` are valid and lent to nobody else during `'a`.
+#[repr(C)]
+pub(crate) struct Lent<'a> {
+    pub(super) count: NonZero<u32>,
+    pub(super) first: NonNull<Completion>,
+    pub(super) lifetime: PhantomData<&'a mut Completion>,
+}
+
+impl Lent<'_> {
+    /// How many there are, which is not 0.
+    #[inline(always)]
+    pub(crate) fn count(&self) -> u32 {
+        self.count.get()
+    }
+
+    /// The same places, for a while.
+    #[inline(always)]
+    pub(crate) fn reborrow(&mut self) -> Lent<'_> {
+        Lent { ..*self }
+    }
+}
+
+/// Those places, as far as they are yet to be filled.
+///
+/// # Invariants
+///
+/// `left` places at `next` are valid and lent to nobody else during `'a`. So is the one before
+/// `next`, if `has_previous`.
 pub(crate) struct Completions<'a> {
+    has_previous: bool,
     left: u32,
     next: NonNull<Completion>,
     lifetime: PhantomData<&'a mut Completion>,
 }
 
 impl<'a> Completions<'a> {
-    /// # Safety
-    ///
-    /// The arguments must meet the invariants, and `count` must not be 0.
     #[inline(always)]
-    pub(super) unsafe fn new(first: *mut bindings::ib_wc, count: u32) -> Self {
-        // SAFETY: By this function's contract.
-        unsafe { core::hint::assert_unchecked(count != 0) };
+    pub(crate) fn new(lent: Lent<'a>) -> Self {
         Self {
-            // SAFETY: A valid place is not null.
-            next: unsafe { NonNull::new_unchecked(first.cast()) },
-            left: count,
+            has_previous: false,
+            left: lent.count.get(),
+            next: lent.first,
             lifetime: PhantomData,
         }
     }
@@ -151,30 +184,57 @@ impl<'a> Completions<'a> {
     /// The next, which stays the next.
     #[inline(always)]
     pub(crate) fn peek(&mut self) -> Option<&mut Completion> {
+        if self.left == 0 {
+            return None;
+        }
         // SAFETY: By the invariant, and `self` is borrowed for as long.
-        (self.left != 0).then(|| unsafe { self.next.as_mut() })
+        Some(unsafe { self.next.as_mut() })
     }
 
-    /// Takes the next, which must then be filled.
+    /// Counts the next as filled.
     #[inline(always)]
-    pub(crate) fn take(&mut self) -> Option<&'a mut Completion> {
-        self.left = opaque::number(self.left.checked_sub(1)?);
-        let mut place = self.next;
-        // SAFETY: By the invariant the place is valid, and we now let go of it.
-        unsafe {
-            self.next = opaque::pointer(place.add(1));
-            Some(place.as_mut())
+    pub(crate) fn advance(&mut self) {
+        if let Some(left) = self.left.checked_sub(1) {
+            // SAFETY: By the invariant the place is valid, so this is at most just past the last.
+            self.next = opaque::pointer(unsafe { self.next.add(1) });
+            (self.left, self.has_previous) = (opaque::number(left), true);
         }
     }
-}
 
-/// Stores to fields of a [`Completion`].
-macro_rules! store {
-    ($completion:ident, $($($field:ident).+ = $value:expr),+ $(,)?) => {$({
-        let (raw, value) = ($completion.0.as_mut_ptr(), $value);
-        // SAFETY: `raw` comes from a unique reference, and the field is only written.
-        unsafe { (&raw mut (*raw).$($field).+).write(value) };
-    })+};
+    /// Makes the next a receive like the one before it in its QP, its operation and its sender.
+    #[inline(always)]
+    pub(crate) fn repeat(
+        &mut self,
+        id: u64,
+        flags: CompletionFlags,
+        bytes: u32,
+    ) -> Option<&mut Completion> {
+        use bindings::ib_wc as Wc;
+        if !self.has_previous || self.left == 0 {
+            return None;
+        }
+        for (start, end) in [
+            (offset_of!(Wc, status), offset_of!(Wc, vendor_err)),
+            (offset_of!(Wc, qp), offset_of!(Wc, ex)),
+            (offset_of!(Wc, src_qp), offset_of!(Wc, wc_flags)),
+            (offset_of!(Wc, sl), offset_of!(Wc, port_num)),
+        ] {
+            // SAFETY: By the invariants both places are valid, and the range lies in each.
+            unsafe {
+                let (from, to) = (self.next.sub(1).cast::<u8>(), self.next.cast::<u8>());
+                to.add(start)
+                    .copy_from_nonoverlapping(from.add(start), end.wrapping_sub(start));
+            }
+        }
+        let completion = self.peek()?;
+        store!(
+            completion,
+            __bindgen_anon_1.wr_id = ManuallyDrop::new(id),
+            byte_len = bytes,
+            wc_flags = flags.0 as c_int,
+        );
+        Some(completion)
+    }
 }
 
 impl Completion {
@@ -233,40 +293,6 @@ impl Completion {
         opaque::reload();
         store!(self, dlid_path_bits = sender().path_bits);
         opaque::reload();
-    }
-
-    /// Reports a receive like `earlier` in its QP, its operation and its sender.
-    #[inline(always)]
-    pub(crate) fn succeed_like(
-        &mut self,
-        earlier: &Self,
-        id: u64,
-        flags: CompletionFlags,
-        bytes: u32,
-    ) {
-        use bindings::ib_wc as Wc;
-        for (start, end) in [
-            (offset_of!(Wc, status), offset_of!(Wc, vendor_err)),
-            (offset_of!(Wc, qp), offset_of!(Wc, ex)),
-            (offset_of!(Wc, src_qp), offset_of!(Wc, wc_flags)),
-            (offset_of!(Wc, pkey_index), offset_of!(Wc, port_num)),
-        ] {
-            let (from, to) = (
-                earlier.0.as_ptr().cast::<u8>(),
-                self.0.as_mut_ptr().cast::<u8>(),
-            );
-            // SAFETY: The range lies in both, which are distinct since one is borrowed uniquely.
-            unsafe {
-                to.add(start)
-                    .copy_from_nonoverlapping(from.add(start), end.wrapping_sub(start))
-            };
-        }
-        store!(
-            self,
-            __bindgen_anon_1.wr_id = ManuallyDrop::new(id),
-            byte_len = bytes,
-            wc_flags = flags.0 as c_int,
-        );
     }
 
     /// Gives the index of the P_Key, which counts on QP1 only.

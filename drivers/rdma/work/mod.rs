@@ -8,7 +8,9 @@
 mod completion;
 mod request;
 
-pub(crate) use completion::{Completion, CompletionFlags, Completions, Operation, Sender, Status};
+pub(crate) use completion::{
+    Completion, CompletionFlags, Completions, Lent, Operation, Sender, Status,
+};
 pub(crate) use request::{
     Addressee, Connected, Datagram, Entry, List, Opcode, Receive, Remote, Request, SendFlags,
     SendRequest,
@@ -23,7 +25,7 @@ use super::{
     srq::Srq,
 };
 use crate::{bindings, support::opaque};
-use core::{marker::PhantomData, mem::MaybeUninit};
+use core::{marker::PhantomData, mem::MaybeUninit, num::NonZero, ptr::NonNull};
 use kernel::{error::to_result, prelude::*};
 
 /// The outcome of posting a chain of requests.
@@ -105,7 +107,7 @@ pub(crate) unsafe trait Operations: qp::Operations + ah::Operations + mr::Operat
     /// Fills `completions` from the start, and returns how many it filled.
     ///
     /// It should only choose a function to call, so that an empty poll saves no registers.
-    fn poll(cq: &Cq<Self>, completions: Completions<'_>) -> u32;
+    fn poll(cq: &Cq<Self>, completions: Lent<'_>) -> u32;
 
     /// Asks for one event. An entry that is already waiting must raise it too.
     fn arm(cq: &Cq<Self>, notify: Notify) -> Result;
@@ -239,8 +241,16 @@ unsafe extern "C" fn poll_cq<D: Operations>(
         opaque::seldom();
         return 0;
     }
-    // SAFETY: The consumer lends an array of `count` for the call.
-    D::poll(cq, unsafe { Completions::new(completions, count as u32) }) as c_int
+    // INVARIANT: The consumer lends an array of `count` for the call.
+    // SAFETY: `count` is positive, so the array is not at null.
+    let lent = unsafe {
+        Lent {
+            count: NonZero::new_unchecked(count as u32),
+            first: NonNull::new_unchecked(completions.cast()),
+            lifetime: PhantomData,
+        }
+    };
+    D::poll(cq, lent) as c_int
 }
 
 /// # Safety

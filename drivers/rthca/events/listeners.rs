@@ -31,6 +31,16 @@ pub(crate) trait Listener: Send + Sync {
     fn event(&self, event: Event);
 }
 
+impl<L: Listener> Listener for Arc<L> {
+    fn completion(&self) {
+        L::completion(self);
+    }
+
+    fn event(&self, event: Event) {
+        L::event(self, event);
+    }
+}
+
 /// What can happen to the card.
 #[derive(Clone, Copy)]
 pub(crate) enum CardEvent {
@@ -46,22 +56,26 @@ pub(crate) trait CardListener: Send + Sync {
 }
 
 /// Keeps a [`Listener`] listening. Dropping it waits for calls that are under way.
-pub(crate) type Subscription = Entry<Arc<dyn Listener>>;
+pub(crate) type Subscription = Entry<KBox<dyn Listener>>;
 
 /// Keeps a [`CardListener`] listening. Dropping it waits for calls that are under way.
 pub(crate) type CardSubscription = Entry<Arc<dyn CardListener>>;
 
 /// The listeners of one kind of queue, by number.
 #[derive(Clone)]
-pub(crate) struct Listeners(Arc<Directory<Arc<dyn Listener>>>);
+pub(crate) struct Listeners(Arc<Directory<KBox<dyn Listener>>>);
 
 impl Listeners {
     pub(super) fn new(group: &Arc<Group>, size: u32) -> Result<Self> {
         Directory::new(group, size).map(Self)
     }
 
-    pub(crate) fn listen(&self, number: u32, listener: Arc<dyn Listener>) -> Result<Subscription> {
-        self.0.insert(number, listener)
+    pub(crate) fn listen(
+        &self,
+        number: u32,
+        listener: impl Listener + 'static,
+    ) -> Result<Subscription> {
+        self.0.insert(number, KBox::new(listener, GFP_KERNEL)?)
     }
 
     #[inline(always)]

@@ -2,7 +2,10 @@
 
 //! One event queue.
 
-use super::{dispatch::Dispatch, ring::Ring};
+use super::{
+    dispatch::Dispatch,
+    ring::{Place, Ring},
+};
 use crate::{
     firmware::{Closing, Command, Input},
     hw::{
@@ -10,16 +13,19 @@ use crate::{
         Layout,
     },
     memory::{Access, Buffer, Memory},
-    support::irq::{Serving, Signal},
+    support::{
+        irq::{Serving, Signal},
+        opaque,
+    },
     trace,
 };
-use kernel::{
-    prelude::*,
-    sync::atomic::{Atomic, Relaxed},
-};
+use kernel::prelude::*;
 
 /// The most entries that are taken before the card is told. A ring needs as many to spare.
 pub(super) const BATCH: u32 = 128;
+
+/// One may have been taken before the loop.
+const MOST_IN_LOOP: u32 = BATCH - 1;
 
 /// What a family's context is made from.
 pub(crate) struct QueueSetup<'a> {
@@ -88,15 +94,19 @@ impl Command for Destroy {
     }
 }
 
+/// Whether an entry is a completion event that is not to be traced.
+#[inline(always)]
+fn is_plain_completion(place: Place<'_>) -> bool {
+    let [_, kind, ..] = place.read().word(0).to_be_bytes();
+    kind == EventType::Completion.code() && !trace::event_enabled()
+}
+
 /// An event queue that the card owns.
 pub(super) struct Queue<H: Hardware> {
     // Fields drop in this order: the card lets go before the ring is freed.
     _destroy: Closing<Destroy>,
     ring: Ring,
     doorbell: H::Doorbell,
-    depth: u32,
-    /// Only the queue's one interrupt handler uses it.
-    consumer_index: Atomic<u32>,
     number: u8,
 }
 
@@ -115,15 +125,11 @@ impl<H: Hardware> Queue<H> {
             .and_then(u32::checked_next_power_of_two)
             .ok_or(EINVAL)?;
         let bytes = Eqe::SIZE.saturating_mul(depth as usize);
-        let ring = Ring(memory.allocate_buffer(bytes, memory.driver_pd(), Access::LOCAL_WRITE)?);
-        // On the first pass, a set bit means "empty" under either rule.
-        for place in (0..depth).filter_map(|index| ring.place(index)) {
-            place.hand_back();
-        }
-
+        let buffer = memory.allocate_buffer(bytes, memory.driver_pd(), Access::LOCAL_WRITE)?;
+        let ring = Ring::new(buffer, depth)?;
         let doorbell = hardware.doorbell(number, depth)?;
         let context = hardware.context(&QueueSetup {
-            ring: &ring.0,
+            ring: ring.buffer(),
             log_depth: depth.trailing_zeros() as u8,
             signal,
             vector,
@@ -134,10 +140,20 @@ impl<H: Hardware> Queue<H> {
             _destroy: Closing::new(memory.commands(), Destroy(number)),
             ring,
             doorbell,
-            depth,
-            consumer_index: Atomic::new(0),
             number,
         })
+    }
+
+    /// Delivers the next event if it is a completion. [`Self::serve`] must follow.
+    ///
+    /// Most interrupts bring just that, and its handler is spared the set-up of the loop.
+    #[inline(always)]
+    pub(super) fn serve_first(&self, dispatch: &Dispatch, serving: Serving<'_>) {
+        match self.ring.peek(H::OWNER_IS_PARITY) {
+            Some(place) if is_plain_completion(place) => self.complete(place, dispatch, serving),
+            _ => return,
+        }
+        self.ring.consume(H::OWNER_IS_PARITY);
     }
 
     /// Delivers a batch of events, arms the queue, and tells whether there were any.
@@ -145,36 +161,47 @@ impl<H: Hardware> Queue<H> {
     /// The card interrupts again if more are left, so a flood cannot hold the CPU here.
     #[inline(always)]
     pub(super) fn serve(&self, dispatch: &Dispatch, serving: Serving<'_>) -> bool {
-        let first = self.consumer_index.load(Relaxed);
-        let mut index = first;
-        while let Some(place) = self.ring.place(index & self.depth.wrapping_sub(1)) {
-            let Some(entry) = place.read_if(H::OWNER_IS_PARITY && index & self.depth != 0) else {
-                break;
-            };
-            let [_, kind, _, subtype] = entry.word(0).to_be_bytes();
-            trace::event(
-                dispatch.dev(),
-                self.number.into(),
-                kind,
-                subtype,
-                entry.number(),
-            );
-            if kind == EventType::Completion.code() {
-                self.doorbell.completion_seen(entry.number());
-                dispatch.completion(entry.number(), serving);
+        let mut left = MOST_IN_LOOP;
+        while let Some(place) = self.ring.peek(H::OWNER_IS_PARITY) {
+            if is_plain_completion(place) {
+                self.complete(place, dispatch, serving);
             } else {
-                dispatch.other(&{ entry }, serving);
+                self.deliver(place, dispatch, serving);
             }
-            if !H::OWNER_IS_PARITY {
-                place.hand_back();
-            }
-            index = index.wrapping_add(1);
-            if index.wrapping_sub(first) == BATCH {
+            self.ring.consume(H::OWNER_IS_PARITY);
+            left = opaque::number(left.wrapping_sub(1));
+            if left == 0 {
                 break;
             }
         }
-        self.consumer_index.store(index, Relaxed);
-        self.doorbell.arm(index);
-        index != first
+        self.doorbell.arm(self.ring.consumer_index());
+        left != MOST_IN_LOOP
+    }
+
+    #[inline(always)]
+    fn complete(&self, place: Place<'_>, dispatch: &Dispatch, serving: Serving<'_>) {
+        let cqn = place.read().number();
+        self.doorbell.completion_seen(cqn);
+        dispatch.completion(cqn, serving);
+    }
+
+    /// Traces and delivers any event.
+    #[cold]
+    #[inline(never)]
+    fn deliver(&self, place: Place<'_>, dispatch: &Dispatch, serving: Serving<'_>) {
+        let entry = place.read();
+        let [_, kind, _, subtype] = entry.word(0).to_be_bytes();
+        trace::event(
+            dispatch.dev(),
+            self.number.into(),
+            kind,
+            subtype,
+            entry.number(),
+        );
+        if kind == EventType::Completion.code() {
+            self.complete(place, dispatch, serving);
+        } else {
+            dispatch.other(&entry, serving);
+        }
     }
 }

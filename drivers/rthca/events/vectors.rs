@@ -17,6 +17,7 @@ use crate::{
     support::{
         irq::{self, Line, Serving, Signal},
         machine,
+        order::OnceBox,
     },
 };
 use kernel::{
@@ -25,7 +26,7 @@ use kernel::{
     str::CString,
     sync::{
         atomic::{Atomic, Relaxed},
-        Arc, Mutex, SetOnce,
+        Arc, Mutex,
     },
 };
 
@@ -57,9 +58,9 @@ impl Command for Route {
 
 /// The queues that share an interrupt.
 struct Vector<H: Hardware> {
-    small: SetOnce<Queue<H>>,
-    large: SetOnce<Queue<H>>,
-    asynchronous: SetOnce<Queue<H>>,
+    small: OnceBox<Queue<H>>,
+    large: OnceBox<Queue<H>>,
+    asynchronous: OnceBox<Queue<H>>,
     small_queue_cqs: Arc<Atomic<u32>>,
     dispatch: Arc<Dispatch>,
     /// Only under INTx.
@@ -67,9 +68,39 @@ struct Vector<H: Hardware> {
 }
 
 impl<H: Hardware> Vector<H> {
+    /// Serves the queues other than the small one, and tells whether there were events.
     #[inline(never)]
-    fn serve_seldom_used(&self, queue: &Queue<H>, serving: Serving<'_>) -> bool {
-        queue.serve(&self.dispatch, serving)
+    fn serve_others(&self, serving: Serving<'_>) -> bool {
+        let queues = [&self.large, &self.asynchronous]
+            .into_iter()
+            .filter_map(OnceBox::get);
+        queues.fold(false, |found, queue| {
+            queue.serve(&self.dispatch, serving) | found
+        })
+    }
+
+    /// Serves all queues, and tells whether there were events.
+    #[inline(always)]
+    fn serve(&self, serving: Serving<'_>) -> bool {
+        let mut found = false;
+        if let Some(queue) = self.small.get() {
+            found = queue.serve(&self.dispatch, serving);
+        }
+        if self.large.get().is_some() || self.asynchronous.get().is_some() {
+            found |= self.serve_others(serving);
+        }
+        found
+    }
+
+    #[inline(never)]
+    fn serve_level(&self, hardware: &H, serving: Serving<'_>) -> bool {
+        hardware.clear_interrupt();
+        self.serve(serving)
+    }
+
+    #[inline(never)]
+    fn serve_message(&self, serving: Serving<'_>) {
+        self.serve(serving);
     }
 }
 
@@ -77,19 +108,14 @@ impl<H: Hardware> irq::Handler for Vector<H> {
     #[inline(always)]
     fn handle(&self, serving: Serving<'_>) -> bool {
         if let Some(hardware) = &self.level {
-            hardware.clear_interrupt();
+            return self.serve_level(hardware, serving);
         }
-        let mut found = false;
-        if let Some(queue) = self.small.as_ref() {
-            found = queue.serve(&self.dispatch, serving);
+        if let Some(queue) = self.small.get() {
+            queue.serve_first(&self.dispatch, serving);
         }
-        for queue in [&self.large, &self.asynchronous] {
-            if let Some(queue) = queue.as_ref() {
-                found |= self.serve_seldom_used(queue, serving);
-            }
-        }
+        self.serve_message(serving);
         // A message is always ours, even if an earlier pass has taken its events.
-        found || self.level.is_none()
+        true
     }
 }
 
@@ -181,9 +207,9 @@ impl<H: Hardware> Vectors<H> {
                 (Some(n), _) => CString::try_from_fmt(fmt!("rthca-comp{n}@pci:{}", dev.name())),
             }?;
             let vector = Vector {
-                small: SetOnce::new(),
-                large: SetOnce::new(),
-                asynchronous: SetOnce::new(),
+                small: OnceBox::new(),
+                large: OnceBox::new(),
+                asynchronous: OnceBox::new(),
                 small_queue_cqs: Arc::new(Atomic::new(0), GFP_KERNEL)?,
                 dispatch: dispatch.clone(),
                 level: (signal == Signal::Intx).then(|| hardware.clone()),
@@ -214,8 +240,8 @@ impl<H: Hardware> Vectors<H> {
     }
 
     /// Makes a queue, unless it is there already.
-    fn fill(&self, place: &SetOnce<Queue<H>>, number: u8, events: u32, line: u8) -> Result {
-        if place.as_ref().is_none() {
+    fn fill(&self, place: &OnceBox<Queue<H>>, number: u8, events: u32, line: u8) -> Result {
+        if place.get().is_none() {
             let queue = Queue::new(
                 &*self.hardware,
                 &self.memory,
@@ -224,7 +250,7 @@ impl<H: Hardware> Vectors<H> {
                 self.signal,
                 line,
             )?;
-            place.populate(queue);
+            place.populate(KBox::new(queue, GFP_KERNEL)?);
         }
         Ok(())
     }

@@ -5,19 +5,17 @@
 //! Removal waits for the running handlers, which is far shorter than an RCU grace period.
 
 use super::{Group, Serving};
+use crate::support::order::{OnceBox, Published};
 use core::ptr;
 use kernel::{
     new_mutex,
     prelude::*,
-    sync::{
-        atomic::{Acquire, Atomic, Relaxed, Release},
-        Arc, Mutex, SetOnce,
-    },
+    sync::{Arc, Mutex},
 };
 
 const LEAF_LEN: usize = 512;
 
-type Place<T> = Atomic<*mut Occupant<T>>;
+type Place<T> = Published<*mut Occupant<T>>;
 
 struct Occupant<T> {
     number: u32,
@@ -28,13 +26,15 @@ struct Occupant<T> {
 ///
 /// # Invariants
 ///
+/// `leaf_mask` is below the length of `leaves`.
+///
 /// A place is null, or points to the occupant that a live [`Entry`] owns. Places change only under
 /// `writer`, and an occupant is freed only after it has left its place and the handlers of `group`
 /// that were running then have returned.
 #[pin_data]
 pub(crate) struct Directory<T> {
-    leaves: KVVec<SetOnce<KBox<[Place<T>; LEAF_LEN]>>>,
-    index_mask: u32,
+    leaves: KVVec<OnceBox<[Place<T>; LEAF_LEN]>>,
+    leaf_mask: usize,
     group: Arc<Group>,
     #[pin]
     writer: Mutex<()>,
@@ -46,17 +46,19 @@ unsafe impl<T: Send + Sync> Send for Directory<T> {}
 unsafe impl<T: Send + Sync> Sync for Directory<T> {}
 
 impl<T> Directory<T> {
-    /// Makes a table of `size` places, rounded up to a power of two. Its memory grows with use.
+    /// Makes a table of `size` places, rounded up to a power of two of leaves. Its memory grows with use.
     pub(crate) fn new(group: &Arc<Group>, size: u32) -> Result<Arc<Self>> {
         let size = size.checked_next_power_of_two().ok_or(EINVAL)?;
         let mut leaves = KVVec::new();
         for _ in 0..(size as usize).div_ceil(LEAF_LEN) {
-            leaves.push(SetOnce::new(), GFP_KERNEL)?;
+            leaves.push(OnceBox::new(), GFP_KERNEL)?;
         }
+        // INVARIANT: A power of two is not zero, so there is a leaf.
+        let leaf_mask = leaves.len().saturating_sub(1);
         Arc::pin_init(
             pin_init!(Self {
                 leaves,
-                index_mask: size.wrapping_sub(1),
+                leaf_mask,
                 group: group.clone(),
                 writer <- new_mutex!(()),
             }),
@@ -65,15 +67,17 @@ impl<T> Directory<T> {
     }
 
     #[inline(always)]
-    fn leaf(&self, number: u32) -> Option<&SetOnce<KBox<[Place<T>; LEAF_LEN]>>> {
-        self.leaves
-            .get((number & self.index_mask) as usize / LEAF_LEN)
+    fn leaf(&self, number: u32) -> &OnceBox<[Place<T>; LEAF_LEN]> {
+        // SAFETY: By the invariant.
+        unsafe {
+            self.leaves
+                .get_unchecked((number as usize / LEAF_LEN) & self.leaf_mask)
+        }
     }
 
     #[inline(always)]
     fn place(&self, number: u32) -> Option<&Place<T>> {
-        let index = (number & self.index_mask) as usize % LEAF_LEN;
-        self.leaf(number)?.as_ref()?.get(index)
+        self.leaf(number).get()?.get(number as usize % LEAF_LEN)
     }
 
     /// Enters `value` under `number`, until the result is dropped.
@@ -81,16 +85,16 @@ impl<T> Directory<T> {
         let occupant = KBox::pin(Occupant { number, value }, GFP_KERNEL)?;
         let _writer = self.writer.lock();
         if self.place(number).is_none() {
-            let empty = pin_init::init_array_from_fn(|_| Atomic::new(ptr::null_mut()));
+            let empty = pin_init::init_array_from_fn(|_| Place::<T>::new(ptr::null_mut()));
             let leaf = KBox::init::<core::convert::Infallible>(empty, GFP_KERNEL)?;
-            self.leaf(number).ok_or(EINVAL)?.populate(leaf);
+            self.leaf(number).populate(leaf);
         }
         let place = self.place(number).ok_or(EINVAL)?;
-        if !place.load(Relaxed).is_null() {
+        if !place.get().is_null() {
             return Err(EBUSY);
         }
         // INVARIANT: The entry below owns the occupant.
-        place.store(ptr::from_ref(&*occupant).cast_mut(), Release);
+        place.set(ptr::from_ref(&*occupant).cast_mut());
         Ok(Entry {
             occupant,
             directory: self.clone(),
@@ -104,17 +108,17 @@ impl<T> Directory<T> {
             return None;
         }
         // SAFETY: By the invariant, the occupant lives until this handler returns.
-        let occupant = unsafe { self.place(number)?.load(Acquire).as_ref() }?;
+        let occupant = unsafe { self.place(number)?.get().as_ref() }?;
         (occupant.number == number).then_some(&occupant.value)
     }
 
     /// Visits every value. `visit` may sleep, but must not add or remove an entry.
     pub(crate) fn for_each(&self, mut visit: impl FnMut(&T)) {
         let _writer = self.writer.lock();
-        for leaf in self.leaves.iter().filter_map(SetOnce::as_ref) {
+        for leaf in self.leaves.iter().filter_map(OnceBox::get) {
             for place in leaf.iter() {
                 // SAFETY: By the invariant, the occupant cannot leave while `writer` is held.
-                if let Some(occupant) = unsafe { place.load(Relaxed).as_ref() } {
+                if let Some(occupant) = unsafe { place.get().as_ref() } {
                     visit(&occupant.value);
                 }
             }
@@ -132,7 +136,7 @@ impl<T> Drop for Entry<T> {
     fn drop(&mut self) {
         if let Some(place) = self.directory.place(self.occupant.number) {
             let _writer = self.directory.writer.lock();
-            place.store(ptr::null_mut(), Relaxed);
+            place.set(ptr::null_mut());
         }
         // INVARIANT: The occupant is freed after this.
         self.directory.group.synchronize();

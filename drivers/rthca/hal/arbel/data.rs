@@ -11,7 +11,10 @@ use crate::{
         },
     },
     hw::{
-        common::doorbell::{ArmCommand, ArmCq},
+        common::{
+            doorbell::{ArmCommand, ArmCq},
+            AddressVector,
+        },
         infinihost::doorbell::{self, ArbelSend, RecordType},
     },
     verbs::data::{join, Binding, Doorbell, Family, Place, Record, Role},
@@ -37,6 +40,7 @@ impl SendDoorbell for SendBell {
     const FIRST_COUNT: u32 = 0xffff_0000;
     const FOLLOWS_CHAIN: bool = false;
     const CHECKSUMS: bool = true;
+    const ADDRESS_BYTES: usize = AddressVector::SIZE;
 
     fn new(binding: &Binding<'_>) -> Result<Self> {
         Ok(Self {

@@ -44,6 +44,8 @@ pub(crate) trait SendDoorbell: Sized + Send + Sync + 'static {
     const FOLLOWS_CHAIN: bool;
     /// The card can fill in checksums.
     const CHECKSUMS: bool;
+    /// As [`SendEngine::ADDRESS_BYTES`].
+    const ADDRESS_BYTES: usize;
 
     fn new(binding: &Binding<'_>) -> Result<Self>;
 
@@ -154,6 +156,7 @@ impl<B: SendDoorbell> SendEngine for Sends<B> {
     /// The card has no such opcode. A peer that sees no invalidation does its own, and the
     /// NVMe-oF target posts these without asking whether the device can.
     const SEND_INVALIDATE: Opcode = Opcode::Send;
+    const ADDRESS_BYTES: usize = B::ADDRESS_BYTES;
 
     /// The QP's context says whether it signals all.
     fn new(binding: &Binding<'_>, geometry: &PairGeometry, _: bool, _: u32) -> Result<Self> {

@@ -43,6 +43,8 @@ impl SendDoorbell for SendBell {
     const FIRST_COUNT: u32 = FIRST_COUNT;
     const FOLLOWS_CHAIN: bool = true;
     const CHECKSUMS: bool = false;
+    /// The key and the address of the vector.
+    const ADDRESS_BYTES: usize = 16;
 
     fn new(binding: &Binding<'_>) -> Result<Self> {
         Ok(Self {

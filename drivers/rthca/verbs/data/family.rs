@@ -151,6 +151,8 @@ pub(crate) trait ReceiveEngine: Engine {
 pub(crate) trait SendEngine: Engine {
     /// What a send-with-invalidate is posted as.
     const SEND_INVALIDATE: Opcode;
+    /// How much of an address handle's segment is ever other than zero.
+    const ADDRESS_BYTES: usize = size_of::<verbs::Segment>();
 
     fn new(
         binding: &Binding<'_>,

@@ -20,14 +20,13 @@ mod queue;
 mod receive;
 mod send;
 
+pub(crate) use crate::support::order::{write_barrier, Shared};
 pub(crate) use completion::{CompletionQueue, CompletionRing, Meaning};
 pub(crate) use family::{
     Binding, CqFormat, Engine, Failure, Family, Outline, RawCqe, ReceiveEngine, Role, SendEngine,
 };
 pub(crate) use pair::{Changes, PairRings, PairSetup};
-pub(crate) use primitives::{
-    join, write_barrier, Doorbell, Entry, Mark, Place, Record, Shared, Slots, Span, Target,
-};
+pub(crate) use primitives::{join, Doorbell, Entry, Mark, Place, Record, Slots, Span, Target};
 pub(crate) use receive::SharedRing;
 pub(crate) use send::{
     admit_atomic, admit_datagram, options_table, put_inline, Body, Management, Options, Route,

@@ -8,7 +8,7 @@ use crate::{
         cq::Cq,
         qp::Qp,
         srq::Srq,
-        work::{self, Completions, Connected, Datagram, Notify, Posted, Receive, Refusal, Request},
+        work::{self, Connected, Datagram, Lent, Notify, Posted, Receive, Refusal, Request},
     },
     support::opaque,
     verbs::{queues::Family, Device},
@@ -111,7 +111,7 @@ unsafe impl<F: Family> work::Operations for Device<F> {
     }
 
     #[inline(always)]
-    fn poll(cq: &Cq<Self>, completions: Completions<'_>) -> u32 {
+    fn poll(cq: &Cq<Self>, completions: Lent<'_>) -> u32 {
         match cq.ring().queue() {
             Some(queue) => opaque::reference(&**queue).poll(completions),
             None => 0,

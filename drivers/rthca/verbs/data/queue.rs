@@ -2,13 +2,10 @@
 
 //! What all work queues do alike: count requests, post them in batches, and retire them.
 
-use super::{
-    primitives::{Counter, IrqLock},
-    Engine, Mark, Outline, Place, Role, Shared, Slots,
-};
+use super::{primitives::IrqLock, Engine, Mark, Outline, Place, Role, Shared, Slots};
 use crate::{
     rdma::work::{Posted, Refusal, Request},
-    support::worker::Alarm,
+    support::{order::Published, worker::Alarm},
 };
 use kernel::{prelude::*, static_lock_class, sync::Arc};
 
@@ -22,9 +19,9 @@ pub(super) struct WorkQueue<E> {
     #[pin]
     posting: IrqLock<()>,
     /// Changes only under `posting`, as does `live_depth`.
-    posted: Counter,
+    posted: Published<u32>,
     /// Changes only under the lock of the CQ, or of an SRQ's free list.
-    retired: Counter,
+    retired: Published<u32>,
     depth: u32,
     /// The depth, or 0 once the card is dead and a post must wake the CQ's consumer itself.
     live_depth: Shared<u32>,
@@ -50,8 +47,8 @@ impl<E: Engine> WorkQueue<E> {
     ) -> impl PinInit<Self> {
         pin_init!(Self {
             posting <- IrqLock::new((), c"rthca_work_queue", static_lock_class!()),
-            posted: Counter::new(0),
-            retired: Counter::new(0),
+            posted: Published::<u32>::new(0),
+            retired: Published::<u32>::new(0),
             depth,
             live_depth: Shared::new(*depth),
             slots,

@@ -111,9 +111,7 @@ impl<F: Family> Cq<F> {
                 consumer,
                 queue: ring.queue().cloned(),
             };
-            card.events
-                .cqs
-                .listen(number, Arc::new(listener, GFP_KERNEL)?)
+            card.events.cqs.listen(number, listener)
         });
         let control = Control {
             subscription: subscription.transpose()?,

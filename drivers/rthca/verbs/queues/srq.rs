@@ -73,10 +73,7 @@ impl<F: Family> Srq<F> {
             }
         };
         let listener = SrqListener(consumer);
-        let subscription = card
-            .events
-            .srqs
-            .listen(number, Arc::new(listener, GFP_KERNEL)?)?;
+        let subscription = card.events.srqs.listen(number, listener)?;
         if let Some(user) = user {
             user.respond(&number)?;
         }

@@ -3,7 +3,6 @@
 //! The CQs of kernel consumers: their members, arming, and standing in for a dead card.
 
 mod meaning;
-mod members;
 mod poll;
 mod rare;
 
@@ -11,7 +10,7 @@ pub(crate) use meaning::Meaning;
 
 use super::{
     pair::Pair,
-    primitives::{Entries, IrqLock, Watch},
+    primitives::{Entries, IrqLock, Table, Watch},
     Binding, CqFormat, Family, RingMemory, Shared,
 };
 use crate::{
@@ -32,7 +31,12 @@ use kernel::{
         Arc,
     },
 };
-use members::Members;
+
+/// The QPs that complete on a CQ in one direction, by number.
+///
+/// Each CQ has its own, under its own lock. So a poll shares nothing with other CQs, and an entry
+/// with a junk number cannot reach their QPs.
+type Members<F> = Table<Pair<F>>;
 
 /// Which of a QP's queues completes on a CQ.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -161,7 +165,7 @@ impl<F: Family> CompletionQueue<F> {
                 spare = Members::with_room(room)?;
                 continue;
             }
-            members.insert(pair.clone());
+            members.insert(pair.number, pair.clone());
             if direction == Direction::Receive && pair.shared.is_some() {
                 self.serves_srq.set(true);
             }
@@ -175,7 +179,7 @@ impl<F: Family> CompletionQueue<F> {
     /// Ends that, and drops the completions that are waiting.
     pub(super) fn leave(&self, pair: &Pair<F>, direction: Direction) {
         let mut roster = self.roster.lock();
-        if roster.members(direction).remove(pair) {
+        if roster.members(direction).remove(pair.number, pair) {
             self.purge(pair, direction);
         }
     }

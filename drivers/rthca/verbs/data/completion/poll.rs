@@ -9,16 +9,15 @@
 use super::{
     super::{
         pair::Pair,
-        primitives::{Entry, IrqGuard, Reader},
+        primitives::{Entry, Reader},
         queue::WorkQueue,
         CqFormat, Engine, Family, Place, ReceiveEngine, SharedRing,
     },
-    members::Members,
     rare::Taken,
-    CompletionQueue, Meaning, Roster,
+    CompletionQueue, Meaning, Members, Roster,
 };
 use crate::{
-    rdma::work::{Completion, CompletionFlags, Completions},
+    rdma::work::{Completion, CompletionFlags, Completions, Lent},
     support::opaque,
 };
 
@@ -29,61 +28,72 @@ struct Poll<'a, F: Family> {
 }
 
 impl<F: Family> CompletionQueue<F> {
-    /// Fills `completions` from the start, and returns how many it filled.
+    /// Fills `lent` from the start, and returns how many it filled.
     #[inline(always)]
-    pub(in super::super) fn poll(&self, completions: Completions<'_>) -> u32 {
+    pub(in super::super) fn poll(&self, lent: Lent<'_>) -> u32 {
         // The second lock of an SRQ would cost every poll some registers.
         match self.serves_srq.get() {
-            true => self.poll_sole::<true>(completions),
-            false => self.poll_sole::<false>(completions),
+            true => self.poll_as::<true>(lent),
+            false => self.poll_as::<false>(lent),
         }
     }
 
-    /// Takes an ordinary entry that is the only one to take, and leaves all else to the loop.
+    #[inline(always)]
+    fn poll_as<const SRQ: bool>(&self, lent: Lent<'_>) -> u32 {
+        // A wrong guess makes a poll return less than there is, as an entry that comes late does.
+        match lent.count() != 1 && self.entries.may_have_several() {
+            true => self.poll_many::<SRQ>(lent),
+            false => self.poll_sole::<SRQ>(lent),
+        }
+    }
+
+    /// Takes one ordinary entry, and leaves all else to the loop.
     #[inline(never)]
-    fn poll_sole<const SRQ: bool>(&self, completions: Completions<'_>) -> u32 {
+    fn poll_sole<const SRQ: bool>(&self, mut lent: Lent<'_>) -> u32 {
         let roster = self.roster.lock();
-        let enough = completions.left() == 1;
         let mut poll = Poll::<F> {
             reader: None,
-            completions,
+            completions: Completions::new(lent.reborrow()),
         };
-        if let Some(sole) = self.entries.sole(enough) {
+        if let Some(sole) = self.entries.sole() {
             if poll.take::<SRQ>(&roster, sole.entry()).is_some() {
                 self.format.consumed(sole.consume(), 1);
                 return 1;
             }
         }
-        self.poll_many::<SRQ>(roster, poll.completions)
+        drop(roster);
+        self.poll_many::<SRQ>(lent)
     }
 
     #[inline(never)]
-    fn poll_many<const SRQ: bool>(
-        &self,
-        roster: IrqGuard<'_, Roster<F>>,
-        completions: Completions<'_>,
-    ) -> u32 {
-        let (mut roster, asked) = (roster, completions.left());
+    fn poll_many<const SRQ: bool>(&self, lent: Lent<'_>) -> u32 {
+        let (mut roster, asked) = (self.roster.lock(), lent.count());
+        let completions = Completions::new(lent);
         let mut poll = Poll::<F> {
             reader: Some(self.entries.read()),
             completions,
         };
         while poll.completions.left() != 0 {
-            let Some(entry) = poll.reader.as_ref().and_then(Reader::peek) else {
+            let Some(entry) = poll.peek() else {
                 if !self.entries.is_alive() {
-                    poll.completions = self.flush(&mut roster, poll.completions);
+                    let mut rest = poll.completions;
+                    self.flush(&mut roster, &mut rest);
+                    poll.completions = rest;
                 }
                 break;
             };
-            if poll.take::<SRQ>(&roster, entry).is_none() {
-                let taken =
-                    (poll.completions.peek()).map(|place| self.take_rare(&roster, entry, place));
-                if taken != Some(Taken::Dropped) {
-                    poll.completions.take();
-                }
-                if taken != Some(Taken::CarriedOn) {
-                    poll.reader.as_mut().map(Reader::consume);
-                }
+            if poll.take::<SRQ>(&roster, entry).is_some() {
+                continue;
+            }
+            let taken = match (poll.peek(), poll.completions.peek()) {
+                (Some(entry), Some(completion)) => self.take_rare(&roster, entry, completion),
+                _ => break,
+            };
+            if taken != Taken::Dropped {
+                poll.completions.advance();
+            }
+            if taken != Taken::CarriedOn {
+                poll.reader.as_mut().map(Reader::consume);
             }
         }
         if let Some(reader) = poll.reader {
@@ -145,22 +155,33 @@ fn report_message<C: CqFormat>(
     }
 }
 
+/// Each `take` method reports `entry`, and with a reader goes on through those of its kind.
+/// It returns `None` if it stopped at an entry that it cannot take.
 impl<'a, F: Family> Poll<'a, F> {
-    /// Takes `first` and any like it. Returns `None` if it took nothing.
     #[inline(always)]
-    fn take<const SRQ: bool>(&mut self, roster: &Roster<F>, first: Entry<'a>) -> Option<()> {
-        let (is_send, opcode) = F::Completions::kind(first.raw());
+    fn take<const SRQ: bool>(&mut self, roster: &Roster<F>, mut entry: Entry<'a>) -> Option<()> {
+        let (is_send, opcode) = F::Completions::kind(entry.raw());
+        let kind = entry.kind::<F::Completions>();
         if is_send {
             let meaning = Meaning::find(Meaning::SENDS, opcode)?;
-            let pair = self.find(&roster.senders, first)?;
-            return self.take_sends(pair, first, meaning);
+            return self.take_sends(&roster.senders, entry, kind, meaning);
         }
         let meaning = Meaning::find(F::Completions::RECEIVES, opcode)?;
-        let pair = self.find(&roster.receivers, first)?;
-        match pair.shared.as_deref().filter(|_| SRQ) {
-            Some(shared) => self.take_shared(&roster.receivers, shared, pair, first, meaning),
-            None => self.take_receives(pair, first, meaning),
+        loop {
+            let pair = self.find(&roster.receivers, entry)?;
+            if let Some(shared) = pair.shared.as_deref().filter(|_| SRQ) {
+                return self.take_shared(&roster.receivers, shared, pair, entry, kind, meaning);
+            }
+            match self.take_receives(pair, entry, kind, meaning)? {
+                Some(another) => entry = another,
+                None => return Some(()),
+            }
         }
+    }
+
+    #[inline(always)]
+    fn peek(&self) -> Option<Entry<'a>> {
+        self.reader.as_ref()?.peek()
     }
 
     /// Without a reader there is no loop at all, not even over the table.
@@ -172,58 +193,74 @@ impl<'a, F: Family> Poll<'a, F> {
         }
     }
 
-    /// Consumes an entry of `kind`, and returns the next if there is room and it is of that kind.
+    /// Moves on from an entry of `kind` and its completion. Returns the next entry if there is room
+    /// and it is of that kind.
     #[inline(always)]
     fn next_like(&mut self, kind: u32) -> Option<Entry<'a>> {
         let reader = self.reader.as_mut()?;
+        self.completions.advance();
         if !reader.consume() || self.completions.left() == 0 {
             return None;
         }
         reader.peek_like(kind)
     }
 
+    /// QPs that signal every request have no path of their own.
     #[inline(always)]
-    fn take_sends(&mut self, pair: &Pair<F>, first: Entry<'a>, meaning: Meaning) -> Option<()> {
-        let (queue, kind) = (&pair.sends.queue, first.kind::<F::Completions>());
-        let ([number, ..], mut retirement) = (first.raw(), queue.retire());
-        let mut retire = |entry| retirement.send(queue.named_by::<F::Completions>(entry)?);
-        let (mut entry, mut id) = (first, retire(first)?);
-        while let Some(completion) = self.completions.take() {
-            completion.identify(id, &pair.handle);
-            let bytes = F::Completions::byte_count(entry.raw());
-            completion.succeed(meaning.operation, meaning.flags, bytes);
-
-            let next = self.next_like(kind).filter(|next| next.starts_with(number));
-            match next.and_then(|next| Some((next, retire(next)?))) {
-                Some(found) => (entry, id) = found,
-                None => break,
+    fn take_sends(
+        &mut self,
+        senders: &Members<F>,
+        mut entry: Entry<'a>,
+        kind: u32,
+        meaning: Meaning,
+    ) -> Option<()> {
+        loop {
+            let (pair, [number, ..]) = (self.find(senders, entry)?, entry.raw());
+            let queue = &pair.sends.queue;
+            let mut retirement = queue.retire();
+            loop {
+                let id = retirement.send(queue.named_by::<F::Completions>(entry)?)?;
+                let completion = self.completions.peek()?;
+                completion.identify(id, &pair.handle);
+                let bytes = F::Completions::byte_count(entry.raw());
+                completion.succeed(meaning.operation, meaning.flags, bytes);
+                match self.next_like(kind) {
+                    Some(next) => entry = next,
+                    None => return Some(()),
+                }
+                if !entry.starts_with(number) {
+                    break;
+                }
             }
         }
-        Some(())
     }
 
+    /// Goes on only while QP and origin stay the same, and returns an entry that differs in those.
     #[inline(always)]
-    fn take_receives(&mut self, pair: &Pair<F>, first: Entry<'a>, meaning: Meaning) -> Option<()> {
+    fn take_receives(
+        &mut self,
+        pair: &Pair<F>,
+        first: Entry<'a>,
+        kind: u32,
+        meaning: Meaning,
+    ) -> Option<Option<Entry<'a>>> {
         let mut retirement = pair.receives.retire();
         let (id, _) = retirement.oldest_receive()?;
-        let model = self.completions.take()?;
-        model.identify(id, &pair.handle);
-        let flags = report_receive::<F::Completions>(first, meaning, model);
+        let completion = self.completions.peek()?;
+        completion.identify(id, &pair.handle);
+        let flags = report_receive::<F::Completions>(first, meaning, completion);
 
-        let (kind, origin) = (first.kind::<F::Completions>(), first.origin());
-        let [number, ..] = first.raw();
+        let ([number, ..], origin) = (first.raw(), first.origin());
         while let Some(entry) = self.next_like(kind) {
             if !entry.starts_with(number) || entry.origin() != origin {
-                break;
+                return Some(Some(entry));
             }
-            let Some((id, _)) = retirement.oldest_receive() else {
-                break;
-            };
-            let completion = self.completions.take()?;
-            completion.succeed_like(model, id, flags, F::Completions::byte_count(entry.raw()));
+            let (id, _) = retirement.oldest_receive()?;
+            let bytes = F::Completions::byte_count(entry.raw());
+            let completion = self.completions.repeat(id, flags, bytes)?;
             report_message::<F::Completions>(entry, flags, completion);
         }
-        Some(())
+        Some(None)
     }
 
     /// Goes on through all QPs of the SRQ, under one hold of its lock.
@@ -233,40 +270,28 @@ impl<'a, F: Family> Poll<'a, F> {
         receivers: &'p Members<F>,
         shared: &SharedRing<F>,
         mut pair: &'p Pair<F>,
-        first: Entry<'a>,
+        mut entry: Entry<'a>,
+        kind: u32,
         meaning: Meaning,
     ) -> Option<()> {
         let _freeing = shared.freeing.lock();
-        let (queue, kind) = (&shared.queue, first.kind::<F::Completions>());
-        let mut retirement = queue.retire();
-        let mut retire = |entry| {
-            retirement.shared(
-                queue.named_by::<F::Completions>(entry)?,
-                F::SharedReceives::link,
-            )
-        };
-        let shares = |other: &&Pair<F>| {
-            other
-                .shared
-                .as_deref()
-                .is_some_and(|it| core::ptr::eq(it, shared))
-        };
-        let (mut entry, mut id) = (first, retire(first)?);
-        while let Some(completion) = self.completions.take() {
+        let mut retirement = shared.queue.retire();
+        loop {
+            let place = shared.queue.named_by::<F::Completions>(entry)?;
+            let id = retirement.shared(place, F::SharedReceives::link)?;
+            let completion = self.completions.peek()?;
             completion.identify(id, &pair.handle);
             report_receive::<F::Completions>(entry, meaning, completion);
-
-            let next = self.next_like(kind).and_then(|next| {
-                if next.first_word() != pair.number {
-                    pair = receivers.get(next.first_word()).filter(shares)?;
+            match self.next_like(kind) {
+                Some(next) => entry = next,
+                None => return Some(()),
+            }
+            if entry.first_word() != pair.number {
+                pair = receivers.get(entry.first_word())?;
+                if !(pair.shared.as_deref()).is_some_and(|its| core::ptr::eq(its, shared)) {
+                    return Some(());
                 }
-                Some((next, retire(next)?))
-            });
-            match next {
-                Some(found) => (entry, id) = found,
-                None => break,
             }
         }
-        Some(())
     }
 }

@@ -127,14 +127,10 @@ impl<F: Family> CompletionQueue<F> {
         completion.fail(status, vendor_syndrome.into());
     }
 
-    /// Flushes what a dead card has left outstanding, and returns the completions that are unused.
+    /// Flushes what a dead card has left outstanding.
     #[cold]
     #[inline(never)]
-    pub(super) fn flush<'a>(
-        &self,
-        roster: &mut Roster<F>,
-        mut completions: Completions<'a>,
-    ) -> Completions<'a> {
+    pub(super) fn flush(&self, roster: &mut Roster<F>, completions: &mut Completions<'_>) {
         for is_send in [true, false] {
             while completions.left() != 0 {
                 let oldest = match is_send {
@@ -151,13 +147,13 @@ impl<F: Family> CompletionQueue<F> {
                     syndrome: Some(Syndrome::Flushed),
                     vendor_syndrome: 0,
                 };
-                if let Some(completion) = completions.take() {
+                if let Some(completion) = completions.peek() {
                     completion.identify(id, &pair.handle);
                     self.fail(pair, failure, completion);
                 }
+                completions.advance();
             }
         }
-        completions
     }
 
     /// Takes the entries of a queue that the card has let go out of the ring. Needs the CQ's lock.

@@ -4,10 +4,15 @@
 
 use super::{
     super::{CqFormat, RingMemory},
-    order::{read_barrier, release_barrier, write_barrier, Shared},
     span::Span,
 };
-use crate::{plan::sizing::Ring, support::opaque};
+use crate::{
+    plan::sizing::Ring,
+    support::{
+        opaque,
+        order::{read_barrier, release_barrier, write_barrier, Shared},
+    },
+};
 use core::{marker::PhantomData, ptr::NonNull};
 use kernel::{page::PAGE_SIZE, prelude::*, sync::Arc};
 
@@ -167,7 +172,8 @@ impl<T> Watch<T> {
 
 /// The entries of a CQ in the format `C`.
 ///
-/// All but [`Self::is_alive`] and [`Self::index`] are for the holder of the CQ's lock.
+/// All but [`Self::is_alive`], [`Self::index`] and [`Self::may_have_several`]
+/// are for the holder of the CQ's lock.
 ///
 /// # Invariants
 ///
@@ -256,19 +262,29 @@ impl<C: CqFormat> Entries<C> {
         (entry.owner_byte() ^ pending) & OWNER != 0
     }
 
-    /// The next entry, if it is valid, is not the last of its page, and either is the only one or
-    /// is `enough`.
+    /// The next entry and the one after it, unless a page ends between them.
     #[inline(always)]
-    pub(crate) fn sole(&self, enough: bool) -> Option<Sole<'_, C>> {
-        let entry = Entry(self.head.cursor.get(), PhantomData);
+    fn next_two(&self) -> Option<(Entry<'_>, Entry<'_>)> {
+        let cursor = self.head.cursor.get();
         // SAFETY: By the invariant, the result is at most just past the page.
-        let next = unsafe { entry.0.add(SIZE) };
-        if !self.is_written(entry) || next.addr().get() & self.run_mask == 0 {
-            return None;
-        }
-        // INVARIANT: A run starts a page, so `next` is inside it.
-        let next = Entry(next, PhantomData);
-        if !enough && self.is_written(next) {
+        let next = unsafe { cursor.add(SIZE) };
+        // INVARIANT: A run starts a page, so `next` is inside it unless this is zero.
+        (next.addr().get() & self.run_mask != 0)
+            .then_some((Entry(cursor, PhantomData), Entry(next, PhantomData)))
+    }
+
+    /// Whether more than one entry may be waiting. It needs no lock, and is then only a guess.
+    #[inline(always)]
+    pub(crate) fn may_have_several(&self) -> bool {
+        self.next_two()
+            .is_none_or(|(_, second)| self.is_written(second))
+    }
+
+    /// The next entry, if it is valid and is not the last of its page.
+    #[inline(always)]
+    pub(crate) fn sole(&self) -> Option<Sole<'_, C>> {
+        let (entry, next) = self.next_two()?;
+        if !self.is_written(entry) {
             return None;
         }
         read_barrier();

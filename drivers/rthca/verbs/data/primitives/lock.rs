@@ -9,14 +9,11 @@
 use crate::bindings;
 use kernel::{
     prelude::*,
-    sync::lock::{spinlock::SpinLockBackend, Backend, Guard, Lock},
+    sync::lock::{spinlock::SpinLockBackend, Backend, Lock},
 };
 
 /// A lock that may be taken in any context.
 pub(crate) type IrqLock<T> = Lock<T, Spin<true>>;
-
-/// Shows that an [`IrqLock`] is held.
-pub(crate) type IrqGuard<'a, T> = Guard<'a, T, Spin<true>>;
 
 /// A lock that is only taken under an [`IrqLock`].
 pub(crate) type InnerLock<T> = Lock<T, Spin<false>>;

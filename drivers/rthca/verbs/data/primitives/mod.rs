@@ -4,12 +4,12 @@
 
 mod entries;
 mod lock;
-mod order;
 mod slots;
 mod span;
+mod table;
 
 pub(crate) use entries::{Entries, Entry, Reader, Watch};
-pub(crate) use lock::{InnerLock, IrqGuard, IrqLock};
-pub(crate) use order::{write_barrier, Counter, Shared};
+pub(crate) use lock::{InnerLock, IrqLock};
 pub(crate) use slots::{Admitted, Mark, Place, Slots, Target};
 pub(crate) use span::{join, Doorbell, Record, Span};
+pub(crate) use table::Table;

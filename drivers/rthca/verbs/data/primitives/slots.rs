@@ -8,14 +8,16 @@
 
 use super::{
     super::{Engine, RingMemory, Role},
-    order::{write_barrier, Shared},
     span::Span,
 };
 use crate::{
     hw::common::wqe::UNIT,
     plan::sizing::Ring,
     rdma::work::{Entry, List},
-    support::opaque,
+    support::{
+        opaque,
+        order::{write_barrier, Shared},
+    },
 };
 use core::{marker::PhantomData, ptr::NonNull};
 use kernel::{page::PAGE_SIZE, prelude::*, sync::Arc};
@@ -445,24 +447,34 @@ impl<'a, E: Engine> Admitted<'a, E> {
     }
 
     /// Writes the list. It goes backwards, so that the first word of each line comes last.
+    ///
+    /// The shortest lists need no loop, and the loop takes two entries at a time.
     #[inline(always)]
     pub(crate) fn write(&self) {
         let entries = self.list.as_ptr();
         // SAFETY: Each offset is a multiple of a unit, and below the size of the list.
         unsafe {
-            if self.list.len() == 1 {
-                return self.write_entry(entries, 0);
+            if self.list.len() != 1 {
+                // Otherwise the tests become a switch, which tries the common lengths last.
+                opaque::branch();
+                if self.list.len() != 2 {
+                    opaque::branch();
+                    let Some(mut end) = self.list_bytes().checked_sub(2 * UNIT) else {
+                        return;
+                    };
+                    if end & UNIT != 0 {
+                        self.write_entry(entries, end.wrapping_add(UNIT));
+                        end = end.wrapping_sub(UNIT);
+                    }
+                    while end != 0 {
+                        self.write_entry(entries, end.wrapping_add(UNIT));
+                        self.write_entry(entries, end);
+                        end = end.wrapping_sub(2 * UNIT);
+                    }
+                }
+                self.write_entry(entries, UNIT);
             }
-            let mut end = self.list_bytes();
-            if end & UNIT != 0 {
-                end = end.wrapping_sub(UNIT);
-                self.write_entry(entries, end);
-            }
-            while end != 0 {
-                self.write_entry(entries, end.wrapping_sub(UNIT));
-                end = end.wrapping_sub(2 * UNIT);
-                self.write_entry(entries, end);
-            }
+            self.write_entry(entries, 0);
         }
     }
 
@@ -470,8 +482,10 @@ impl<'a, E: Engine> Admitted<'a, E> {
     #[inline(always)]
     pub(crate) fn spare_unit(&self) -> Option<Span<'a>> {
         let bound = *self.target.slots.list_bounds.get(self.header)?;
+        if self.list.len().wrapping_add(1) >= bound {
+            return None;
+        }
         // SAFETY: By the ring's invariants, a list with one more entry would fit.
-        (self.list.len().wrapping_add(1) < bound)
-            .then(|| unsafe { Span::new(self.first.add(self.list_bytes()), UNIT) })
+        Some(unsafe { Span::new(self.first.add(self.list_bytes()), UNIT) })
     }
 }

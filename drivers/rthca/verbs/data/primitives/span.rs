@@ -2,11 +2,11 @@
 
 //! Pieces of memory that the card shares.
 
-use super::{super::RingMemory, Shared};
+use super::super::RingMemory;
 use crate::{
     card::Card,
     hw::common::wqe::LINE,
-    support::{mmio::Register, opaque},
+    support::{mmio::Register, opaque, order::Shared},
 };
 use core::{marker::PhantomData, ptr::NonNull};
 use kernel::{page::PAGE_SIZE, prelude::*, sync::Arc};

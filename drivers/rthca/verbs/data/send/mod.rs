@@ -339,8 +339,13 @@ pub(crate) fn admit_datagram<'a, E: SendEngine, F: verbs::Family, D: ah::Operati
     let list = target.admit(DATAGRAM_UNITS.saturating_add(more), list)?;
     let to = request.addressee()?;
     let address = &to.handle.destination().segment;
-    list.header().put_bytes(UNIT, address);
-    let words = [to.qpn.to_be(), to.qkey.to_be(), 0, 0];
-    list.header().put(DESTINATION_OFFSET, words);
+    list.header()
+        .put_bytes(UNIT, address.get(..E::ADDRESS_BYTES)?);
+    list.header()
+        .put(DESTINATION_OFFSET, [to.qpn.to_be(), to.qkey.to_be()]);
+    if E::CLIPS {
+        // Elsewhere nothing is ever stored here.
+        list.header().put_double(DESTINATION_OFFSET + 8, 0);
+    }
     Some(list)
 }
