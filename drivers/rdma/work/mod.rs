@@ -147,7 +147,11 @@ unsafe fn submit<R: request::View>(
 ) -> c_int {
     // SAFETY: By this function's contract.
     let (first, bad) = unsafe { (R::from_raw(first), &mut *bad.cast()) };
-    first.map_or(0, |first| post(first, Refusal(bad, PhantomData)).0)
+    let Some(first) = first else {
+        opaque::seldom();
+        return 0;
+    };
+    post(first, Refusal(bad, PhantomData)).0
 }
 
 /// # Safety

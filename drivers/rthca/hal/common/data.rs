@@ -8,11 +8,11 @@ use crate::verbs::data::{
 use core::marker::PhantomData;
 use kernel::prelude::*;
 
-/// Stores the count of WQEs that have been posted, after those WQEs.
+/// Stores the count of WQEs that have been posted, after those WQEs. Its upper half stays zero.
 #[inline(always)]
 pub(in super::super) fn record_count(record: &Record, count: u32) {
     write_barrier();
-    record.span().put_word(0, u32::from(count as u16).to_be());
+    record.span().put_half(2, (count as u16).to_be());
 }
 
 /// How the WQEs of such a queue start.

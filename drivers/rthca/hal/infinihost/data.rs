@@ -105,12 +105,13 @@ impl<B: SendDoorbell> Engine for Sends<B> {
         outline: Outline,
     ) -> Place<'a, Self> {
         let mut link = outline.with(Outline::from_raw([place.raw_address(), 0]));
-        let is_first = chain.first == Outline::NONE;
-        if is_first {
-            chain.first = if B::FOLLOWS_CHAIN { link } else { outline };
-        }
-        if is_first && B::FOLLOWS_CHAIN {
-            link = link.with(Outline::from_raw([0, OWN_DOORBELL]));
+        if chain.first == Outline::NONE {
+            chain.first = outline;
+            if B::FOLLOWS_CHAIN {
+                opaque::branch();
+                chain.first = link;
+                link = link.with(Outline::from_raw([0, OWN_DOORBELL]));
+            }
         }
         if B::FOLLOWS_CHAIN {
             place.first_unit().put_double(0, 0);

@@ -99,6 +99,9 @@ impl events::Hardware for EventQueues {
         Ok(QueueDoorbell {
             register: self.doorbell.clone(),
             queue: EqDoorbell::new().with_eqn(number),
+            disarm: EqDoorbell::new()
+                .with_eqn(number)
+                .with_command(EqCommand::DisarmCq),
             index_mask: depth.wrapping_sub(1),
         })
     }
@@ -115,6 +118,8 @@ impl events::Hardware for EventQueues {
 pub(crate) struct QueueDoorbell {
     register: Register<u64>,
     queue: EqDoorbell,
+    /// The same with its command, ready for each completion event.
+    disarm: EqDoorbell,
     index_mask: u32,
 }
 
@@ -129,7 +134,8 @@ impl QueueDoorbell {
 impl Doorbell for QueueDoorbell {
     #[inline(always)]
     fn completion_seen(&self, cqn: u32) {
-        self.ring(EqCommand::DisarmCq, cqn);
+        let doorbell = self.disarm.with_parameter(cqn);
+        self.register.write_raw(zerocopy::transmute!(doorbell));
     }
 
     #[inline(always)]

@@ -66,11 +66,9 @@ impl<E: Engine> WorkQueue<E> {
 
     /// Puts the ring into its first state. It takes long, so it takes no lock.
     pub(super) fn prepare(&self) {
-        for place in self.slots.iter() {
-            place.sequence().set(match E::ROLE {
-                Role::Shared => !IN_USE,
-                _ => E::FIRST_COUNT,
-            });
+        // An SRQ is prepared only once, when no slot is in use.
+        if E::ROLE == Role::Send {
+            (self.slots.iter()).for_each(|place| place.sequence().set(E::FIRST_COUNT));
         }
         let (first, last) = self.slots.ends();
         first.remember(Mark::Next);

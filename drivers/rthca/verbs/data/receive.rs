@@ -25,13 +25,14 @@ impl<E: ReceiveEngine> WorkQueue<E> {
     ) -> Result<impl PinInit<Self>> {
         let units = E::HEADER_UNITS.saturating_add(entries as usize).max(1);
         let slots = Slots::new(binding.memory, ring, units.saturating_mul(UNIT), entries)?;
+        let [_, end_key, ..] = Data::END_OF_LIST.raw();
         for place in slots.iter() {
-            let wqe = place.block();
             // The card reads a whole stride, which may be longer than the longest list.
-            for offset in (0..wqe.len()).step_by(UNIT).skip(E::HEADER_UNITS) {
-                if E::ENDS_LISTS {
-                    wqe.put(offset, Data::END_OF_LIST.raw());
-                }
+            if E::ENDS_LISTS {
+                place.block().put_every::<UNIT>(4, end_key);
+            }
+            if E::HEADER_UNITS != 0 {
+                place.first_unit().put_word(4, 0);
             }
             E::link(place, place.next());
         }
@@ -62,11 +63,12 @@ impl<E: ReceiveEngine> WorkQueue<E> {
 
 #[inline(always)]
 fn build<E: ReceiveEngine>(place: Place<'_, E>, request: Receive<'_>) -> Option<Outline> {
-    let list = place.target().admit(E::HEADER_UNITS, request.list())?;
+    let (target, marker) = (place.target(), Data::END_OF_LIST.raw());
+    let list = match E::ENDS_LISTS {
+        true => target.admit_ended(E::HEADER_UNITS, request.list(), marker)?,
+        false => target.admit(E::HEADER_UNITS, request.list())?,
+    };
     list.write();
-    if let Some(unit) = list.spare_unit().filter(|_| E::ENDS_LISTS) {
-        unit.put(0, Data::END_OF_LIST.raw());
-    }
     Some(Outline::NONE.with_units(list.units()))
 }
 

@@ -23,7 +23,7 @@ use crate::{
         ah, mr,
         work::{Connected, Datagram, SendFlags},
     },
-    support::mmio::Register,
+    support::{mmio::Register, opaque},
     verbs::{
         self,
         data::{
@@ -85,15 +85,24 @@ impl Sends {
     #[inline(always)]
     fn pass_blocks<'a>(&self, mut place: Place<'a, Self>, bytes: usize) -> Place<'a, Self> {
         let mut ahead = place.slots().at(Mark::Companion);
-        let mut passed = 0;
-        while passed < bytes {
-            let block = ahead.block();
-            block.stamp_lines(0, block.len(), self.stamp.get());
+        let (mut stamp, mut left) = (self.stamp.get(), bytes as isize);
+        let block_bytes = ahead.block().len();
+        loop {
+            ahead.first_unit().put_word(0, stamp);
+            if block_bytes > LINE {
+                opaque::seldom();
+                ahead.block().stamp_lines(1, block_bytes, stamp);
+            }
             (place, ahead) = (place.next(), ahead.next());
             if ahead.is_first() {
-                self.stamp.set(self.stamp.get() ^ OWNER);
+                opaque::seldom();
+                stamp ^= OWNER;
+                self.stamp.set(stamp);
             }
-            passed = passed.wrapping_add(block.len());
+            left = left.wrapping_sub_unsigned(block_bytes);
+            if left <= 0 {
+                break;
+            }
         }
         ahead.remember(Mark::Companion);
         place

@@ -204,9 +204,7 @@ impl<C: CqFormat> Entries<C> {
         let run = ring.bytes().min(PAGE_SIZE);
         for offset in (0..ring.bytes()).step_by(run) {
             let page = Span::of(memory, offset, run).ok_or(EINVAL)?;
-            for entry in (0..run).step_by(SIZE) {
-                page.put_bytes(entry | OWNER_BYTE, &[OWNER]);
-            }
+            page.put_every::<SIZE>(SIZE - 4, u32::from(OWNER).to_be());
         }
         let first = Span::of(memory, 0, SIZE).ok_or(EINVAL)?.start();
         // INVARIANT: Every run of the ring was found above.

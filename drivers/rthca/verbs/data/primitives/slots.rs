@@ -99,34 +99,41 @@ impl<E: Engine> Slots<E> {
         }
 
         // A queue with no ring has one slot, which it never fills.
-        let count = ring.slots.max(1);
-        let end = ring.address(ring.slots) as usize;
-        let mut slots = KVVec::with_capacity(count as usize, GFP_KERNEL)?;
-        for index in 0..count {
-            let address = ring.address(index);
-            let offset = address as usize;
-            let reach = room.next_multiple_of(stride);
-            let clipped = room > stride
-                && (offset.saturating_add(reach) > end
-                    || (offset % PAGE_SIZE).saturating_add(reach) > PAGE_SIZE);
-            let wqe = match ring.slots {
-                0 => NonNull::from(staging.as_slice()).cast(),
-                _ => Span::of(memory, offset, stride).ok_or(EINVAL)?.start(),
+        let count = ring.slots.max(1) as usize;
+        let mut slots = KVVec::<Slot>::with_capacity(count, GFP_KERNEL)?;
+        let first = NonNull::new(slots.as_mut_ptr()).ok_or(ENOMEM)?;
+        let end = (ring.offset as usize).saturating_add(ring.bytes());
+        let mut offset = ring.offset as usize;
+        while slots.len() < count {
+            // The slots of one page at a time.
+            let page_end = (offset | (PAGE_SIZE - 1)).saturating_add(1).min(end);
+            let run = match ring.slots {
+                // SAFETY: The staging area has a stride's bytes, in cells.
+                0 => unsafe { Span::new(NonNull::from(staging.as_slice()).cast(), stride) },
+                _ => Span::of(memory, offset, page_end.wrapping_sub(offset)).ok_or(EINVAL)?,
             };
-            let slot = Slot {
-                id: Shared::new(0),
-                sequence: Shared::new(0),
-                address: address.to_be() | if clipped { CLIPPED } else { 0 },
-                wqe,
-                next: Shared::new(NonNull::dangling()),
-            };
-            slots.push_within_capacity(slot)?;
+            if run.len() < stride {
+                return Err(EINVAL);
+            }
+            for index in 0..run.len().wrapping_shr(ring.log_stride.into()) {
+                let at = index.wrapping_mul(stride);
+                let clipped = E::CLIPS && run.len().wrapping_sub(at) < room;
+                // SAFETY: `at` lies in the run. The runs have `count` strides in all, so the next
+                // slot is at most just past the vector.
+                let (wqe, next) = unsafe { (run.start().add(at), first.add(slots.len()).add(1)) };
+                let slot = Slot {
+                    id: Shared::new(0),
+                    sequence: Shared::new(0),
+                    address: (offset as u32).to_be() | if clipped { CLIPPED } else { 0 },
+                    wqe,
+                    next: Shared::new(next),
+                };
+                slots.push_within_capacity(slot).map_err(|_| EINVAL)?;
+                offset = offset.wrapping_add(stride);
+            }
         }
-        for (slot, next) in slots.iter().zip(slots.iter().cycle().skip(1)) {
-            slot.next.set(next.into());
-        }
+        slots.last().ok_or(EINVAL)?.next.set(first);
 
-        let first = NonNull::from(slots.first().ok_or(EINVAL)?);
         let fitting = |header| (room / UNIT).saturating_add(1).saturating_sub(header) as u32;
         // INVARIANT: Established above. Moving a vector does not move its elements.
         Ok(Self {
@@ -366,6 +373,31 @@ impl<'a, E: Engine> Target<'a, E> {
         list.len() < bound
     }
 
+    /// Like [`Self::admit`], and ends a list that is shorter than the queue allows with `marker`.
+    #[inline(always)]
+    pub(crate) fn admit_ended(
+        self,
+        header: usize,
+        list: List<'a>,
+        marker: [u32; UNIT / 4],
+    ) -> Option<Admitted<'a, E>> {
+        let bound = *self.slots.list_bounds.get(header)?;
+        // SAFETY: By the ring's invariants a list shorter than `bound` fits, and so does one with
+        // an entry more in the second case.
+        unsafe {
+            if u64::from(list.len()).wrapping_add(1) == bound.into() {
+                return Some(self.plan(header, list));
+            }
+            opaque::branch();
+            if list.len() >= bound {
+                return None;
+            }
+            let list = self.plan(header, list);
+            Span::new(list.first.add(list.list_bytes()), UNIT).put(0, marker);
+            Some(list)
+        }
+    }
+
     /// Plans `list` after `header` units, unless it is longer than the queue allows or has room for.
     #[inline(always)]
     pub(crate) fn admit(self, header: usize, list: List<'a>) -> Option<Admitted<'a, E>> {
@@ -379,15 +411,24 @@ impl<'a, E: Engine> Target<'a, E> {
         if !fits {
             return None;
         }
-        // INVARIANT: Checked above, against the ring's bounds or against its room.
-        Some(Admitted {
+        // SAFETY: Checked above, against the ring's bounds or against its room.
+        Some(unsafe { self.plan(header, list) })
+    }
+
+    /// # Safety
+    ///
+    /// `header` units and the list must fit in the room.
+    #[inline(always)]
+    unsafe fn plan(self, header: usize, list: List<'a>) -> Admitted<'a, E> {
+        // INVARIANT: By this function's contract.
+        Admitted {
             target: self,
             header,
             // SAFETY: The header fits in the room.
             first: unsafe { self.wqe.add(header.wrapping_mul(UNIT)) },
             units: (header as u32).wrapping_add(list.len()),
             list,
-        })
+        }
     }
 }
 
@@ -476,16 +517,5 @@ impl<'a, E: Engine> Admitted<'a, E> {
             }
             self.write_entry(entries, 0);
         }
-    }
-
-    /// The unit after the list, if the queue allows a longer one.
-    #[inline(always)]
-    pub(crate) fn spare_unit(&self) -> Option<Span<'a>> {
-        let bound = *self.target.slots.list_bounds.get(self.header)?;
-        if self.list.len().wrapping_add(1) >= bound {
-            return None;
-        }
-        // SAFETY: By the ring's invariants, a list with one more entry would fit.
-        Some(unsafe { Span::new(self.first.add(self.list_bytes()), UNIT) })
     }
 }

@@ -83,7 +83,16 @@ impl<'a> Span<'a> {
         }
     }
 
-    /// Stores two such words in one access, so that the card sees both or neither.
+    /// Stores half of such a word.
+    #[inline(always)]
+    pub(crate) fn put_half(self, offset: usize, raw: u16) {
+        if let Some(at) = self.locate(offset, 2, 2) {
+            // SAFETY: `locate` gives only valid and aligned addresses.
+            unsafe { at.cast::<u16>().write_volatile(raw) };
+        }
+    }
+
+    /// Stores two words in one access, so that the card sees both or neither.
     #[inline(always)]
     pub(crate) fn put_pair(self, offset: usize, raw: [u32; 2]) {
         self.put_double(offset, join(raw));
@@ -121,6 +130,17 @@ impl<'a> Span<'a> {
         if let (Some(to), Some(from)) = (self.locate(offset, len, 1), other.locate(start, len, 1)) {
             // SAFETY: `locate` gives only valid addresses, and this copy allows them to overlap.
             unsafe { to.copy_from(from, len) };
+        }
+    }
+
+    /// Stores a word at `offset` in each whole piece of `STEP` bytes, in any order.
+    #[inline(always)]
+    pub(crate) fn put_every<const STEP: usize>(self, offset: usize, raw: u32) {
+        for index in 0..self.len.checked_div(STEP).unwrap_or(0) {
+            // SAFETY: The piece lies in the span, and is aligned if its size is.
+            let piece = unsafe { Self::new(self.start.add(index.wrapping_mul(STEP)), STEP) };
+            const { assert!(STEP % 8 == 0) };
+            piece.put(offset, [raw]);
         }
     }
 
