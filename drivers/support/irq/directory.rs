@@ -104,7 +104,7 @@ impl<T> Directory<T> {
     /// The value under `number`, for a handler of the directory's group.
     #[inline(always)]
     pub(crate) fn get<'a>(&'a self, number: u32, serving: Serving<'a>) -> Option<&'a T> {
-        if !ptr::eq(serving.group, &*self.group) {
+        if !Arc::ptr_eq(serving.group, &self.group) {
             return None;
         }
         // SAFETY: By the invariant, the occupant lives until this handler returns.

@@ -15,6 +15,7 @@ use kernel::{
     prelude::*,
     str::CString,
     sync::{Arc, Mutex},
+    types::NotThreadSafe,
 };
 
 /// The interrupts whose handlers read the same [`Directory`]s.
@@ -48,9 +49,8 @@ impl Group {
 /// Shows that the code runs in a handler of a [`Group`].
 #[derive(Clone, Copy)]
 pub(crate) struct Serving<'a> {
-    // A raw pointer also keeps the value from being sent to another thread.
-    group: *const Group,
-    _handler: core::marker::PhantomData<&'a ()>,
+    group: &'a Arc<Group>,
+    _handler: NotThreadSafe,
 }
 
 /// Serves an interrupt.
@@ -167,8 +167,8 @@ impl<H: Handler> Cookie<H> {
         // SAFETY: By this function's contract.
         let this = unsafe { &*cookie.cast::<Self>() };
         let serving = Serving {
-            group: ptr::from_ref(&*this.group),
-            _handler: core::marker::PhantomData,
+            group: &this.group,
+            _handler: NotThreadSafe,
         };
         match this.handler.handle(serving) {
             true => bindings::irqreturn::IRQ_HANDLED,

@@ -64,6 +64,8 @@ pub(crate) enum Mark {
 pub(crate) struct Slots<E> {
     marks: [Shared<NonNull<Slot>>; 3],
     list_bounds: [u32; MOST_HEADER_UNITS + 1],
+    /// One less than each of the first two, wrapped.
+    longest_lists: [u64; 2],
     slots: KVVec<Slot>,
     ring: Ring,
     stride: usize,
@@ -135,10 +137,14 @@ impl<E: Engine> Slots<E> {
         slots.last().ok_or(EINVAL)?.next.set(first);
 
         let fitting = |header| (room / UNIT).saturating_add(1).saturating_sub(header) as u32;
+        let list_bounds: [u32; MOST_HEADER_UNITS + 1] =
+            core::array::from_fn(|n| fitting(n).min(entries.saturating_add(1)));
+        let [bare, after_one, ..] = list_bounds;
         // INVARIANT: Established above. Moving a vector does not move its elements.
         Ok(Self {
             marks: [first; 3].map(Shared::new),
-            list_bounds: core::array::from_fn(|n| fitting(n).min(entries.saturating_add(1))),
+            list_bounds,
+            longest_lists: [bare, after_one].map(|bound| u64::from(bound).wrapping_sub(1)),
             slots,
             ring,
             stride,
@@ -381,15 +387,14 @@ impl<'a, E: Engine> Target<'a, E> {
         list: List<'a>,
         marker: [u32; UNIT / 4],
     ) -> Option<Admitted<'a, E>> {
-        let bound = *self.slots.list_bounds.get(header)?;
-        // SAFETY: By the ring's invariants a list shorter than `bound` fits, and so does one with
+        // SAFETY: By the ring's invariants a list shorter than its bound fits, and so does one with
         // an entry more in the second case.
         unsafe {
-            if u64::from(list.len()).wrapping_add(1) == bound.into() {
+            if u64::from(list.len()) == *self.slots.longest_lists.get(header)? {
                 return Some(self.plan(header, list));
             }
             opaque::branch();
-            if list.len() >= bound {
+            if list.len() >= *self.slots.list_bounds.get(header)? {
                 return None;
             }
             let list = self.plan(header, list);
@@ -517,5 +522,7 @@ impl<'a, E: Engine> Admitted<'a, E> {
             }
             self.write_entry(entries, 0);
         }
+        // Merged, the copies for different headers would need their offsets in registers.
+        opaque::branch();
     }
 }
