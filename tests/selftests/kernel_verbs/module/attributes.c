@@ -14,11 +14,11 @@
 	each(max_mcast_grp) each(max_mcast_qp_attach) each(max_total_mcast_qp_attach)		\
 	each(max_pkeys)
 
-/* Some cards have none of these. */
+/* Some cards have none of these. mlx4 learns hca_core_clock only when a port comes up. */
 #define OTHER_ATTRIBUTES(each)									\
 	each(hw_ver) each(kernel_cap_flags) each(masked_atomic_cap) each(max_mw) each(max_ah)	\
 	each(max_fast_reg_page_list_len) each(local_ca_ack_delay) each(timestamp_mask)		\
-	each(hca_core_clock) each(cq_caps.max_cq_moderation_count)
+	each(cq_caps.max_cq_moderation_count)
 
 #define REQUIRE_SET(field) require(added->field);
 #define REQUIRE_SAME(field) require_equal(now->field, added->field);
