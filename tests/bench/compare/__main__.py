@@ -7,7 +7,7 @@ import math
 import os
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import asdict
 
 from . import CHECKOUT, DRIVERS, FAMILIES, OUTPUT, Figures, tables
@@ -26,20 +26,24 @@ def _arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def _measure(boots: list[Boot], arguments: argparse.Namespace) -> dict[tuple[str, str], Figures]:
+def _measure(
+    boots: list[Boot], arguments: argparse.Namespace
+) -> tuple[dict[tuple[str, str], Figures], int]:
+    """Return the figures of each family and driver, and how many boots failed."""
     if subprocess.call(["scripts/vm", "--build-only"], cwd=CHECKOUT):
         raise SystemExit(1)
     measured: dict[tuple[str, str], Figures] = {}
+    failures = 0
     with ThreadPoolExecutor(arguments.jobs) as pool:
-        try:
-            for boot, figures in zip(
-                boots, pool.map(lambda boot: boot.run(arguments.profile), boots), strict=True
-            ):
-                measured.setdefault((boot.family, boot.driver), {}).update(figures)
-        except BootError as error:
-            pool.shutdown(cancel_futures=True)
-            raise SystemExit(f"bench: {error}") from error
-    return measured
+        running = {pool.submit(boot.run, arguments.profile): boot for boot in boots}
+        for finished in as_completed(running):
+            boot = running[finished]
+            try:
+                measured.setdefault((boot.family, boot.driver), {}).update(finished.result())
+            except BootError as error:
+                print(f"bench: {error}", file=sys.stderr)
+                failures += 1
+    return measured, failures
 
 
 def _pair(family: str, measured: dict[tuple[str, str], Figures]) -> list[Figures]:
@@ -73,12 +77,12 @@ def main() -> None:
         for boot in boots_for(family, driver, arguments.steps)
     ]
     boots.sort(key=lambda boot: boot.purpose == "cards")
-    measured = _measure(boots, arguments)
+    measured, failures = _measure(boots, arguments)
 
     pairs = {family: _pair(family, measured) for family in arguments.families}
     results = {family: results_of(family, *pair) for family, pair in pairs.items()}
     cases = "\n".join(tables.cases(family, *pair) for family, pair in pairs.items())
-    if arguments.profile:
+    if arguments.profile and not failures:
         print(*map(tables.write_profile, boots), sep="\n")
     elif arguments.steps != STEPS:
         print(cases)
@@ -98,6 +102,10 @@ def main() -> None:
     write_chart(OUTPUT / "performance.svg", results)
     short = sum(row.falls_short for rows in results.values() for row in rows)
     print(f"{short} rows fall short. Every case is in build/bench/cases.txt and results.json")
+    if failures:
+        raise SystemExit(
+            f"bench: {failures} of {len(boots)} guests failed, and their rows are missing"
+        )
 
 
 main()

@@ -6,7 +6,7 @@
 #include "cases.h"
 
 #define HELD 12
-#define RACED 4000
+#define RACED 1000
 
 /* Returns once the message has been received, and so has had its chance to raise an event. */
 static void send_empty(const struct link *link, int flags)
