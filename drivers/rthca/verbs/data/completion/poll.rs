@@ -205,7 +205,16 @@ impl<'a, F: Family> Poll<'a, F> {
         reader.peek_like(kind)
     }
 
-    /// QPs that signal every request have no path of their own.
+    /// QPs that signal every request have no path of their own, which would take their requests
+    /// in order like receives. One was measured on Arbel, in instructions for each poll:
+    ///
+    /// | Completions  | All signalled | One in 16    |
+    /// |--------------|---------------|--------------|
+    /// | 1            | 125 to 121    | 127 to 129   |
+    /// | 16 of one QP | 718 to 569    | 725 to 733   |
+    /// | 16 of 16 QPs | 1016 to 1004  | 1023 to 1137 |
+    ///
+    /// Only IPoIB and the MAD layer make such QPs, and the storage protocols would pay for it.
     #[inline(always)]
     fn take_sends(
         &mut self,
