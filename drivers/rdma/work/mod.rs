@@ -65,7 +65,9 @@ pub(crate) enum Notify {
 /// [`Self::poll`] must return no more than it has filled, each place as [`Completion`] says, and
 /// with the id of a request that was posted and has not completed before. Consumers follow the id
 /// as a pointer.
-pub(crate) unsafe trait Operations: qp::Operations + ah::Operations + mr::Operations {
+pub(crate) unsafe trait Operations:
+    qp::Operations + ah::Operations + mr::Operations
+{
     /// Posts sends to an RC, UC or XRC QP.
     fn post_connected<'a>(
         qp: &Qp<Self>,

@@ -14,7 +14,7 @@ find_ends
 device=${ends[0]%:*}
 
 heading "The profile in /sys/class/infiniband/$device/profile"
-(cd "/sys/class/infiniband/$device/profile" && grep . -- *) | awk -F: '{ printf "%-16s %s\n", $1, $2 }'
+(cd "/sys/class/infiniband/$device/profile" && grep . -- *) | awk -F: '{ printf "%-22s %s\n", $1, $2 }'
 
 heading "ibstat"
 ibstat

@@ -1,12 +1,52 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The receive queues and SRQs of Arbel and Hermon, whose doorbell is a count in host memory.
+//! What the generations' data paths share: fields of a CQE, and the receive queues of Arbel and
+//! Hermon, whose doorbell is a count in host memory.
 
 use crate::verbs::data::{
     write_barrier, Binding, Engine, Mark, Outline, Place, ReceiveEngine, Record, Role, Slots,
 };
 use core::marker::PhantomData;
 use kernel::prelude::*;
+
+/// The methods of `CqFormat` that read fields which both generations' CQEs have.
+macro_rules! common_cqe_fields {
+    ($layout:ident) => {
+        #[inline(always)]
+        fn kind(cqe: RawCqe) -> (bool, u8) {
+            let cqe = $layout::from_raw(cqe);
+            (cqe.is_send(), cqe.opcode())
+        }
+
+        #[inline(always)]
+        fn byte_count(cqe: RawCqe) -> u32 {
+            $layout::from_raw(cqe).byte_count()
+        }
+
+        #[inline(always)]
+        fn sender(cqe: RawCqe) -> ($crate::rdma::work::Sender, bool) {
+            let cqe = $layout::from_raw(cqe);
+            let sender = $crate::rdma::work::Sender {
+                qpn: cqe.source_qpn(),
+                lid: cqe.source_lid(),
+                service_level: cqe.service_level(),
+                path_bits: cqe.path_bits(),
+            };
+            (sender, cqe.global())
+        }
+
+        #[inline(always)]
+        fn immediate(cqe: RawCqe) -> u32 {
+            $layout::from_raw(cqe).immediate().to_be()
+        }
+
+        #[inline(always)]
+        fn pkey_index(cqe: RawCqe) -> u16 {
+            $layout::from_raw(cqe).pkey_index()
+        }
+    };
+}
+pub(in super::super) use common_cqe_fields;
 
 /// Stores the count of WQEs that have been posted, after those WQEs. Its upper half stays zero.
 #[inline(always)]

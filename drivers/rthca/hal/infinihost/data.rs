@@ -3,6 +3,7 @@
 //! The sends and the CQEs of both InfiniHost modes.
 
 use crate::{
+    hal::common::data::common_cqe_fields,
     hw::{
         common::{
             doorbell::ArmCommand,
@@ -15,7 +16,7 @@ use crate::{
         },
     },
     plan::sizing::{PairGeometry, Ring, PACKET_HEADER_BYTES},
-    rdma::work::{Operation, SendFlags, Sender},
+    rdma::work::{Operation, SendFlags},
     support::opaque,
     verbs::data::{
         join, options_table, write_barrier, Binding, CqFormat, Engine, Entry, Failure, Mark,
@@ -241,43 +242,12 @@ impl<B: CqDoorbell> CqFormat for Completions<B> {
         B::new(binding).map(Self)
     }
 
-    #[inline(always)]
-    fn kind(cqe: RawCqe) -> (bool, u8) {
-        let cqe = Cqe::from_raw(cqe);
-        (cqe.is_send(), cqe.opcode())
-    }
+    common_cqe_fields!(Cqe);
 
     #[inline(always)]
     fn slot(cqe: RawCqe, ring: &Ring) -> u32 {
         let offset = Cqe::from_raw(cqe).wqe().wrapping_sub(ring.offset);
         offset.wrapping_shr(ring.log_stride.into())
-    }
-
-    #[inline(always)]
-    fn byte_count(cqe: RawCqe) -> u32 {
-        Cqe::from_raw(cqe).byte_count()
-    }
-
-    #[inline(always)]
-    fn sender(cqe: RawCqe) -> (Sender, bool) {
-        let cqe = Cqe::from_raw(cqe);
-        let sender = Sender {
-            qpn: cqe.source_qpn(),
-            lid: cqe.source_lid(),
-            service_level: cqe.service_level(),
-            path_bits: cqe.path_bits(),
-        };
-        (sender, cqe.global())
-    }
-
-    #[inline(always)]
-    fn immediate(cqe: RawCqe) -> u32 {
-        Cqe::from_raw(cqe).immediate().to_be()
-    }
-
-    #[inline(always)]
-    fn pkey_index(cqe: RawCqe) -> u16 {
-        Cqe::from_raw(cqe).pkey_index()
     }
 
     #[inline(always)]

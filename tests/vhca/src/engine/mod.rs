@@ -7,6 +7,7 @@
 //! QP has one of them in flight at a time.
 
 mod command;
+pub(crate) mod context;
 mod cq;
 mod eq;
 mod family;

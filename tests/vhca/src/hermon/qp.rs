@@ -14,9 +14,8 @@ use super::receive::OFFSET_UNIT;
 use super::ring::{pages, Ring};
 use super::send::Sends;
 use super::Hermon;
-use crate::engine::{
-    Command, Hca, Memory, Outcome, Path, QpAttributes, QpSetup, Receives, Rights, Role,
-};
+use crate::engine::context::{read_attributes, read_path, write_attributes, write_path};
+use crate::engine::{Command, Hca, Memory, Outcome, Path, QpAttributes, QpSetup, Receives, Role};
 use crate::journal::{known_bits_only, Breach};
 use crate::require;
 
@@ -128,61 +127,24 @@ fn in_infinihost_terms(opcode: Opcode, optional: OptionalParameters) -> Optional
         .with_hermon_rnr_retry(false)
 }
 
-/// Copies the fields that a path and an address vector both have.
-macro_rules! copy_address {
-    ($from:expr => $to:expr) => {
-        $to.with_force_loopback($from.force_loopback())
-            .with_has_grh($from.has_grh())
-            .with_path_bits($from.path_bits())
-            .with_remote_lid($from.remote_lid())
-            .with_gid_index($from.gid_index())
-            .with_static_rate($from.static_rate())
-            .with_hop_limit($from.hop_limit())
-            .with_service_level($from.service_level())
-            .with_traffic_class($from.traffic_class())
-            .with_flow_label($from.flow_label())
-            .with_remote_gid($from.remote_gid())
-    };
-}
-
 fn decode_path(path: AddressPath) -> Path {
-    Path {
-        port: path.port(),
-        pkey_index: path.pkey_index(),
-        ack_timeout: path.ack_timeout(),
-        address: copy_address!(path => AddressVector::new()),
-    }
+    let base = AddressVector::new().with_force_loopback(path.force_loopback());
+    read_path!(path, base)
 }
 
 fn encode_path(path: &Path) -> AddressPath {
-    copy_address!(path.address => AddressPath::new().with_schedule(path.port, 0))
-        .with_pkey_index(path.pkey_index)
-        .with_ack_timeout(path.ack_timeout)
+    write_path!(path, AddressPath::new().with_schedule(path.port, 0))
+        .with_force_loopback(path.address.force_loopback())
 }
 
 fn attributes(context: &QpContext) -> Result<QpAttributes, Breach> {
-    Ok(QpAttributes {
+    Ok(read_attributes!(
+        context,
         primary: decode_path(context.primary_path()),
         alternate: decode_path(context.alternate_path()),
-        migration: context.migration_state()?,
-        mtu: context.mtu(),
-        log_max_message: context.log_max_message(),
-        remote_qpn: context.remote_qpn(),
-        qkey: context.qkey(),
-        rights: Rights {
-            local_write: false,
-            remote_read: context.remote_read(),
-            remote_write: context.remote_write(),
-            atomic: context.remote_atomic(),
-        },
         initiator_depth: 1 << context.log_initiator_depth(),
-        responder_depth: 1 << context.log_responder_depth(),
-        retry_count: context.retry_count(),
         rnr_retry: context.rnr_retry(),
-        min_rnr_timer: context.min_rnr_timer(),
-        send_psn: context.next_send_psn(),
-        receive_psn: context.next_receive_psn(),
-    })
+    ))
 }
 
 pub fn query(hca: &Hca, command: &Command) -> Outcome {
@@ -198,25 +160,12 @@ pub fn query(hca: &Hca, command: &Command) -> Outcome {
         Receives::Own(queue) => queue.counter(),
         Receives::Shared(_) | Receives::Xrc(_) => 0,
     };
-    let context = QpContext::from_prefix(hca.memory.context(Role::Qp, command.number)?)
+    let stored = QpContext::from_prefix(hca.memory.context(Role::Qp, command.number)?);
+    let context = write_attributes!(now, stored)
         .with_state(qp.state)
         .with_primary_path(encode_path(&now.primary))
         .with_alternate_path(encode_path(&now.alternate))
-        .with_migration_state(now.migration)
-        .with_mtu(now.mtu)
-        .with_log_max_message(now.log_max_message)
-        .with_remote_qpn(now.remote_qpn)
-        .with_qkey(now.qkey)
-        .with_remote_read(now.rights.remote_read)
-        .with_remote_write(now.rights.remote_write)
-        .with_remote_atomic(now.rights.atomic)
-        .with_log_initiator_depth(now.initiator_depth.ilog2() as u8)
-        .with_log_responder_depth(now.responder_depth.ilog2() as u8)
-        .with_retry_count(now.retry_count)
         .with_rnr_retry(now.rnr_retry)
-        .with_min_rnr_timer(now.min_rnr_timer)
-        .with_next_send_psn(now.send_psn)
-        .with_next_receive_psn(now.receive_psn)
         .with_send_wqe_counter(qp.setup.sends.counter())
         .with_receive_wqe_counter(received);
     command.answer(

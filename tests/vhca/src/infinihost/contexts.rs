@@ -21,6 +21,12 @@ use crate::journal::Breach;
 use crate::pci::interrupts::Vector;
 use crate::require;
 
+fn require_fresh(queue: &str, status: QueueStatus, indices: [u32; 2]) -> Result<(), Breach> {
+    require!(status == QueueStatus::Ok, "a new {queue} has a bad status");
+    require!(indices == [0, 0], "a new {queue} is not empty");
+    Ok(())
+}
+
 impl InfiniHost {
     pub(super) fn create_region(&self, hca: &mut Hca, command: &Command) -> Outcome {
         let mpt: Mpt = command.read(&hca.memory)?;
@@ -89,14 +95,8 @@ impl InfiniHost {
                 return Err(crate::breach!("the state {state} is another family's").into())
             }
         };
-        require!(
-            context.status()? == QueueStatus::Ok,
-            "a new EQ has a bad status"
-        );
-        require!(
-            (context.consumer_index(), context.producer_index()) == (0, 0),
-            "a new EQ is not empty"
-        );
+        let indices = [context.consumer_index(), context.producer_index()];
+        require_fresh("EQ", context.status()?, indices)?;
         if !mem_free {
             hca.memory.profile.check_uar(context.uar())?;
         }
@@ -162,14 +162,8 @@ impl InfiniHost {
             "the context is that of CQ {:#x}",
             context.cqn()
         );
-        require!(
-            context.status()? == QueueStatus::Ok,
-            "a new CQ has a bad status"
-        );
-        require!(
-            (context.consumer_index(), context.producer_index()) == (0, 0),
-            "a new CQ is not empty"
-        );
+        let indices = [context.consumer_index(), context.producer_index()];
+        require_fresh("CQ", context.status()?, indices)?;
         if !self.chip.is_mem_free() {
             hca.eq(context.error_eqn().into())?;
         }

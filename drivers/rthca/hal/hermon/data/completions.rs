@@ -3,6 +3,7 @@
 //! CQEs whose owner bit is the parity of the pass.
 
 use crate::{
+    hal::common::data::common_cqe_fields,
     hw::{
         common::doorbell::{ArmCommand, ArmCq},
         hermon::{
@@ -11,7 +12,7 @@ use crate::{
         },
     },
     plan::sizing::Ring,
-    rdma::work::{CompletionFlags, Operation, Sender},
+    rdma::work::{CompletionFlags, Operation},
     verbs::data::{join, Binding, CqFormat, Doorbell, Failure, Meaning, RawCqe, Record},
 };
 use kernel::prelude::*;
@@ -51,42 +52,11 @@ impl CqFormat for Completions {
         })
     }
 
-    #[inline(always)]
-    fn kind(cqe: RawCqe) -> (bool, u8) {
-        let cqe = Cqe::from_raw(cqe);
-        (cqe.is_send(), cqe.opcode())
-    }
+    common_cqe_fields!(Cqe);
 
     #[inline(always)]
     fn slot(cqe: RawCqe, ring: &Ring) -> u32 {
         u32::from(Cqe::from_raw(cqe).wqe_counter()) & ring.slots.wrapping_sub(1)
-    }
-
-    #[inline(always)]
-    fn byte_count(cqe: RawCqe) -> u32 {
-        Cqe::from_raw(cqe).byte_count()
-    }
-
-    #[inline(always)]
-    fn sender(cqe: RawCqe) -> (Sender, bool) {
-        let cqe = Cqe::from_raw(cqe);
-        let sender = Sender {
-            qpn: cqe.source_qpn(),
-            lid: cqe.source_lid(),
-            service_level: cqe.service_level(),
-            path_bits: cqe.path_bits(),
-        };
-        (sender, cqe.global())
-    }
-
-    #[inline(always)]
-    fn immediate(cqe: RawCqe) -> u32 {
-        Cqe::from_raw(cqe).immediate().to_be()
-    }
-
-    #[inline(always)]
-    fn pkey_index(cqe: RawCqe) -> u16 {
-        Cqe::from_raw(cqe).pkey_index()
     }
 
     #[inline(always)]
