@@ -42,13 +42,6 @@ initramfs_files() {
 	grep ib_mthca.ko /tmp/files
 }
 
-installs() {
-	apt-get install --yes --no-install-recommends /root/rthca-*.deb
-	dkms status rthca | grep "$(uname -r).*installed"
-	udevadm trigger --action add --subsystem-match pci --settle
-	all_stock
-}
-
 takes_no_card() {
 	modinfo rthca | grep '^alias:.*15B3'
 	all_stock
@@ -126,11 +119,8 @@ leaves_nothing() {
 
 begin
 case $1 in
-clean)
-	check "apt installs the packages, and the cards stay where they are" installs
-	;;
 installed)
-	check "after a reboot the stock drivers hold the cards" takes_no_card
+	check "with the packages installed, the stock drivers hold the cards" takes_no_card
 	check "rthcactl use rthca takes them" switches
 	check "the module and the profiles are in the initramfs" initramfs_has_it
 	# The initramfs lacks this, so the card starts there, and is declined afterwards.

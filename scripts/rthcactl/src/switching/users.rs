@@ -20,7 +20,7 @@ const PLUMBING: [&str; 3] = ["ib_core", "mlx4_ib", "rdma_cm"];
 const IDLE_STATES: [&str; 2] = ["RESET", "LISTEN"];
 const IFF_UP: u32 = 1;
 
-/// A queue pair or a connection, as `rdma -json resource show` prints it.
+/// A queue pair or a connection, as `rdma -j resource show` prints it.
 #[derive(Deserialize)]
 struct Resource {
     ifname: String,
@@ -92,7 +92,7 @@ fn programs(card: &Card) -> Vec<String> {
 fn modules(devices: &[String]) -> Result<BTreeSet<String>> {
     let mut resources: Vec<Resource> = Vec::new();
     for kind in ["qp", "cm_id"] {
-        let listing = system::run("rdma", &["-json", "resource", "show", kind])?;
+        let listing = system::run("rdma", &["-j", "resource", "show", kind])?;
         resources.append(&mut serde_json::from_str(&listing)?);
     }
     Ok(resources
