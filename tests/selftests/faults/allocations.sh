@@ -7,10 +7,6 @@ cd "$(dirname "$0")" || exit
 
 injectors=(/sys/kernel/debug/fail{slab,_page_alloc})
 
-is_out_of_memory() {
-	((status != 3)) || [[ $failure == *ENOMEM ]] || fail "$failure, not ENOMEM"
-}
-
 # Pinning fails at each page in turn.
 locked_memory() {
 	local pages=0 status=3 failure before
@@ -20,7 +16,7 @@ locked_memory() {
 	while ((status)); do
 		((pages += pages < 8 || ${#THOROUGH} ? 1 : 8))
 		try_verbs prlimit --memlock=$((pages << 12)) setpriv --reuid 65534 ./lifetime "$device"
-		is_out_of_memory
+		((status == 0)) || [[ $failure == *ENOMEM ]] || fail "$failure, not ENOMEM"
 	done
 	((pages > 4)) || fail "the limit had no effect"
 	is_given_back "$before"
@@ -82,21 +78,14 @@ probe_allocations() {
 	carries_traffic
 }
 
-verbs_step() {
-	dmesg --clear
-	try_verbs ./lifetime "$device" fail-nth $(($1 + 1))
-	is_out_of_memory
-	site=$1
-	((status != 5)) || site=
-	is_given_back "$before"
-}
-
 verb_allocations() {
-	local before status failure
-	./lifetime "$device"
+	local before
 	before=$(holdings)
 	aim_at_driver 16 mlx4_ib
-	sweep verbs_step
+	set_injectors verbose 0
+	./lifetime "$device" short-of-memory | tee /tmp/points
+	note "$(tail -n 1 /tmp/points)"
+	is_given_back "$before"
 	carries_traffic
 }
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
+#include <errno.h>
 #include <string.h>
 
 #include "device.h"
@@ -8,13 +9,16 @@ struct ibv_context *open_named(const char *name)
 {
 	struct ibv_device **devices = ibv_get_device_list(NULL);
 	struct ibv_context *context = NULL;
+	int error;
 
 	if (!devices)
 		return NULL;
 	for (struct ibv_device **device = devices; *device; device++)
 		if (!strcmp((*device)->name, name))
 			context = ibv_open_device(*device);
+	error = errno;
 	ibv_free_device_list(devices);
+	errno = error;
 	return context;
 }
 

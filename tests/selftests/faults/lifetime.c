@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Usage: lifetime DEVICE [rounds COUNT | killed | fail-nth N]
+ * Usage: lifetime DEVICE [rounds COUNT | killed | short-of-memory]
  *
  * Makes, uses and destroys one object of each kind. At the first verb that fails it prints the verb
  * and the error, and leaves the rest to the kernel, with status 3.
  *
- * "killed" does that once for each verb, and is killed just after it. "fail-nth" has the kernel fail
- * the Nth allocation, and ends with status 5 if there were fewer.
+ * "killed" does that once for each verb, and is killed just after it. "short-of-memory" does it
+ * once for each allocation that the kernel can be made to fail, and allows no error but ENOMEM.
  */
 
 #define _GNU_SOURCE
@@ -22,15 +22,14 @@
 #include "device.h"
 
 #define VERB_FAILED 3
-#define FEWER_ALLOCATIONS 5
 
-static int verbs_to_live = -1;
+static int verbs_to_live = -1, only_error;
 
 static void after(const char *verb, int error)
 {
 	if (error) {
 		printf("%.*s: %s\n", (int)strcspn(verb, "("), verb, strerrorname_np(error) ?: "?");
-		exit(VERB_FAILED);
+		exit(!only_error || error == only_error ? VERB_FAILED : 1);
 	}
 	if (verbs_to_live >= 0 && !verbs_to_live--)
 		raise(SIGKILL);
@@ -86,41 +85,51 @@ static void live(const char *name)
 	done(ibv_close_device(context));
 }
 
-static void die_after_each_verb(const char *name)
+/* Runs `child` in a new process at point 0, 1, 2... for as long as that ends with `again`. */
+static void at_each_point(void (*child)(const char *name, int point), const char *name, int again)
 {
-	int status;
+	int point = 0, status;
 
 	do {
-		verbs_to_live++;
 		if (!fork()) {
-			live(name);
+			child(name, point);
 			exit(0);
 		}
+		point++;
 		require(wait(&status) > 0);
-	} while (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL);
+	} while (status == again);
 	require_equal(status, 0);
-	printf("killed at %d points\n", verbs_to_live);
+	require(point > 1);
+	printf("%d points\n", point - 1);
 }
 
-static int live_short_of_memory(const char *name, const char *nth)
+static void die(const char *name, int point)
+{
+	verbs_to_live = point;
+	live(name);
+}
+
+static void run_short_of_memory(const char *name, int point)
 {
 	int countdown = open("/proc/thread-self/fail-nth", O_RDWR);
 	char left[16] = "";
 
-	require(write(countdown, nth, strlen(nth)) > 0);
+	only_error = ENOMEM;
+	require(dprintf(countdown, "%d", point + 1) > 0);
 	live(name);
 	require(pread(countdown, left, sizeof(left) - 1, 0) > 0);
-	require(write(countdown, "0", 1) > 0);
-	return atoi(left) ? FEWER_ALLOCATIONS : 0;
+	/* The driver may have done without that allocation. */
+	if (!atoi(left))
+		exit(VERB_FAILED);
 }
 
 int main(int argc, char **argv)
 {
 	require(argc > 1);
 	if (argc == 3 && !strcmp(argv[2], "killed"))
-		die_after_each_verb(argv[1]);
-	else if (argc == 4 && !strcmp(argv[2], "fail-nth"))
-		return live_short_of_memory(argv[1], argv[3]);
+		at_each_point(die, argv[1], W_EXITCODE(0, SIGKILL));
+	else if (argc == 3 && !strcmp(argv[2], "short-of-memory"))
+		at_each_point(run_short_of_memory, argv[1], W_EXITCODE(VERB_FAILED, 0));
 	else
 		for (int rounds = argc == 4 ? atoi(argv[3]) : 1; rounds > 0; rounds--)
 			live(argv[1]);

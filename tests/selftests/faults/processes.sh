@@ -36,8 +36,12 @@ killed_at_random() {
 	gives_all_back kill_at_random "$1"
 }
 
+be_careless() {
+	nobody ./careless "$1 * to $end" >/tmp/careless || fail "$(grep -m 1 '^# ' /tmp/careless)"
+}
+
 careless() {
-	gives_all_back nobody ./careless "$1 * to $end" | sed -n 's/^# [a-z/._]*:[0-9]*: //p'
+	gives_all_back be_careless "$1"
 }
 
 foreign_rings() { careless foreign_rings; }

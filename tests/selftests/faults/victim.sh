@@ -139,7 +139,7 @@ is_given_back() {
 try_verbs() {
 	status=0
 	failure=$(within "$patience" "$@") || status=$?
-	((status == 0 || status == 3 || status == 5)) || fail "status $status: $failure"
+	((status == 0 || status == 3)) || fail "status $status: $failure"
 }
 
 # sweep STEP

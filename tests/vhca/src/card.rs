@@ -109,7 +109,6 @@ impl Card {
     /// Returns to the state at power-on.
     pub fn reset(&mut self, fabric: &mut Fabric) {
         self.hca.reset(fabric);
-        self.hca.faults.hanging.clear();
         (self.dead, self.reset_at) = (false, None);
         if let Ok((_, family)) = models::build(&self.options) {
             self.family = family;

@@ -189,6 +189,7 @@ impl Hca {
         self.ports.iter().for_each(|&port| fabric.close(port));
         self.memory.close();
         self.objects = Default::default();
+        self.faults.hanging.clear();
         self.stage = Stage::Running;
     }
 

@@ -17,7 +17,7 @@ pub enum Fault {
     Corrupt,
     /// One command fails with "internal error", and has no effect
     FailCommand(Trigger),
-    /// One command gets no answer, until `answer` or a reset
+    /// One command gets no answer, until `answer`, CLOSE_HCA or a reset
     HangCommand(Trigger),
     /// Runs and answers the commands that hang
     Answer,
