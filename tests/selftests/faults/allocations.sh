@@ -108,4 +108,4 @@ if [[ -d ${injectors[0]} ]]; then
 	trial verb_allocations
 	trial probe_allocations
 fi
-finish
+end_faults

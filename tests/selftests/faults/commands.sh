@@ -93,4 +93,4 @@ extra_trial errors_name_the_command
 extra_trial probe_commands hang
 trial verb_commands hang
 [[ $driver != rthca ]] || trial errors_name_the_command
-finish
+end_faults

@@ -56,4 +56,4 @@ random_verbs_with_faults() {
 begin_faults
 trial rounds_of_create_and_destroy "${ROUNDS:-1000}"
 trial random_verbs_with_faults "${MINUTES:-30}"
-finish
+end_faults

@@ -76,4 +76,4 @@ if [[ $model != tavor ]]; then
 	extra_trial kernel_users aer_error
 	trial programs aer_error
 fi
-finish
+end_faults

@@ -27,4 +27,4 @@ all_are_lost() {
 begin_faults
 trial msix_is_lost
 extra_trial all_are_lost
-finish
+end_faults

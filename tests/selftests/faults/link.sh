@@ -38,4 +38,4 @@ subnet_manager_restarts() {
 begin_faults
 trial cable_is_pulled
 extra_trial subnet_manager_restarts
-finish
+end_faults

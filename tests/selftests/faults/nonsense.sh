@@ -67,4 +67,4 @@ if is_thorough; then
 	trial each_word_is_absurd QUERY_FW 0x4c
 	trial each_word_is_absurd QUERY_DEV_CAP 0xa4
 fi
-finish
+end_faults

@@ -73,4 +73,4 @@ extra_trial mappings
 trial foreign_rings
 extra_trial doorbell_records
 extra_trial fuzzed "${FUZZ_SECONDS:-3}"
-finish
+end_faults

@@ -21,4 +21,4 @@ events_race_with_destroy() {
 begin_faults
 trial cq_overrun
 extra_trial events_race_with_destroy $((${#THOROUGH} ? 100 : 5))
-finish
+end_faults

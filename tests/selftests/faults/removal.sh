@@ -63,4 +63,4 @@ begin_faults
 extra_trial unbound
 extra_trial unplugged
 trial reads_all_ones
-finish
+end_faults

@@ -33,4 +33,4 @@ no_dma_after() {
 begin_faults
 model=$(stat_of_peer .model)
 trial no_dma_after "${STOP:-reboot}"
-finish
+end_faults

@@ -1,18 +1,20 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
 #
-# The cases that the stock drivers are known to fail. Documentation/faults.rst says how.
+# The cases that the stock drivers are known to fail, as CASE[:ARGUMENT].
+# Documentation/faults.rst says how.
 
 declare -A known_failures=(
-	[ib_mthca]="*"
-	[mlx4_core]="*"
+	[ib_mthca]="errors_name_the_command verb_commands:hang kernel_users:catastrophic unbound
+		mappings foreign_rings"
+	[mlx4_core]="doorbell_records"
 )
 
 # Many of the failures are races, so a pass is a pass.
 # shellcheck disable=SC2154 # victim.sh and lib.sh set them.
 as_driver_is_known_to() {
 	local report=/tmp/report.$$ status
-	if [[ " ${known_failures[$driver]:-} " != *" $1 "* && ${known_failures[$driver]:-} != "*" ]]; then
+	if [[ " ${known_failures[$driver]:-} " != *[[:space:]]"$1${2:+:$2}"[[:space:]]* ]]; then
 		judged "$@"
 		return
 	fi

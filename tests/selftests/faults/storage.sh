@@ -132,4 +132,4 @@ trial nvme_survives server
 extra_trial nfs_survives server
 extra_trial nvme_survives client
 extra_trial nfs_survives client
-finish
+end_faults

@@ -43,4 +43,4 @@ if [[ $device == mlx4* ]]; then
 	extra_trial owned_elsewhere
 	extra_trial semaphore_is_held
 fi
-finish
+end_faults

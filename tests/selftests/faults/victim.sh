@@ -202,11 +202,12 @@ judged() {
 	return "$status"
 }
 
-# trial FUNCTION ARGUMENT...: a case, named after them. $CASES is a pattern for those to run.
+# trial FUNCTION ARGUMENT...: a case, named after them. $CASES is a pattern for
+# FUNCTION[-ARGUMENT].
 trial() {
 	local name="$* on $model"
 	# shellcheck disable=SC2053 # It is a pattern.
-	[[ $* == ${CASES:-*} ]] || return 0
+	[[ $1${2:+-$2} == ${CASES:-*} ]] || return 0
 	if [[ -e /tmp/stuck ]]; then
 		check "$name" skip "an earlier case has left the driver stuck"
 		return
@@ -219,4 +220,10 @@ trial() {
 
 extra_trial() {
 	[[ -z ${ALL_CASES:-}${THOROUGH:-} ]] || trial "$@"
+}
+
+# A test of which no case was chosen has passed nothing.
+end_faults() {
+	((KTAP_TESTNO > 1)) || skip_all "no case was chosen"
+	finish
 }
