@@ -29,6 +29,8 @@ impl Card {
             Fault::HangCommand(trigger) => {
                 hca.faults.triggers.push((trigger.clone(), Strike::Hang))
             }
+            // A driver that has cut the card off has done right, and the answers are lost.
+            Fault::Answer if !hca.memory.bus.bus_master => hca.faults.hanging.clear(),
             Fault::Answer => {
                 for issued in std::mem::take(&mut hca.faults.hanging) {
                     self.run_command(fabric, issued);
