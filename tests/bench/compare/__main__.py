@@ -76,7 +76,7 @@ def main() -> None:
         for driver in arguments.drivers
         for boot in boots_for(family, driver, arguments.steps)
     ]
-    boots.sort(key=lambda boot: boot.purpose == "cards")
+    boots.sort(key=lambda boot: ("main", "scale", "cards").index(boot.purpose))
     measured, failures = _measure(boots, arguments)
 
     pairs = {family: _pair(family, measured) for family in arguments.families}

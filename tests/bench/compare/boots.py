@@ -122,7 +122,7 @@ def _summary(samples: list[dict[str, Any]]) -> dict[str, float]:
 
 
 def boots_for(family: str, driver: str, steps: list[str]) -> Iterator[Boot]:
-    """Yield the boots that take these steps, the longest first."""
+    """Yield the boots that take these steps."""
     card = ("--hca", family)
     if "scale" in steps and driver == "rthca":
         # The stock drivers cannot be given a profile this large on every family.

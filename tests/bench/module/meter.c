@@ -10,10 +10,12 @@ enum order { ATTACH, DETACH, DRIVER_ZONE, FOREIGN_ZONE, BEGIN, END, WATCH_CPU };
 
 static const char *const drivers[] = { "rthca", "ib_mthca", "mlx4_core", "mlx4_ib" };
 
-/* The core's work for a driver that is the same whichever driver asks: pinning, above all. */
 static const void *const foreign_functions[] = {
+	/* The core's work, which is the same whichever driver asks for it. */
 	ib_umem_get_attr_or_va, ib_umem_release, ib_register_device, ib_unregister_device,
 	ib_dispatch_event,
+	/* Whether a task must sleep and be woken depends on how soon the host runs the card. */
+	schedule, schedule_timeout, complete, __wake_up, wake_up_process, queue_work_on,
 };
 
 static void tell(enum order order, u64 first, u64 second)
