@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Error and traffic counters.
+//! Error counters.
 
 use super::super::layout;
 
@@ -44,23 +44,5 @@ layout! {
         cq_overflows, with_cq_overflows: u32 = 0x1a0[31:0];
         eq_overflows, with_eq_overflows: u32 = 0x1a4[31:0];
         bad_doorbells, with_bad_doorbells: u32 = 0x1a8[31:0];
-    }
-
-    /// The input modifier of `QUERY_IF_STAT`.
-    pub struct TrafficCounterModifier[0x04] {
-        /// Clear the counter after reading it.
-        clear, with_clear: bool = 0x00[31];
-        index, with_index: u8 = 0x00[7:0];
-    }
-
-    /// The answer to `QUERY_IF_STAT`: the traffic of the QPs whose path names this counter.
-    pub struct TrafficCounter[0x30] {
-        /// Zero for this layout.
-        mode, with_mode: u8 = 0x00[7:0];
-        interfaces, with_interfaces: u32 = 0x04[31:0];
-        received_packets, with_received_packets: u64 = 0x10[63:0];
-        received_bytes, with_received_bytes: u64 = 0x18[63:0];
-        sent_packets, with_sent_packets: u64 = 0x20[63:0];
-        sent_bytes, with_sent_bytes: u64 = 0x28[63:0];
     }
 }

@@ -182,13 +182,6 @@ layout! {
         max_vls, with_max_vls: u8 = 0x08[3:0];
         mac, with_mac: u64 = 0x10[47:0];
     }
-
-    /// The answer to `QUERY_FUNC`, whose input modifier is the function.
-    pub struct FunctionLimits[0x20] {
-        reserved_eqs, with_reserved_eqs: u16 = 0x04[31:16];
-        max_eqs, with_max_eqs: u16 = 0x04[15:0];
-        reserved_uars, with_reserved_uars: u8 = 0x08[3:0];
-    }
 }
 
 codes! {

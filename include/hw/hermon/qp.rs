@@ -21,7 +21,7 @@ layout! {
     pub struct AddressPath[0x2c] {
         force_loopback, with_force_loopback: bool = 0x00[31];
         pkey_index, with_pkey_index: u8 = 0x00[6:0];
-        /// Which [`TrafficCounter`](super::TrafficCounter) counts the QP.
+        /// Which traffic counter counts the QP.
         counter_index, with_counter_index: u8 = 0x04[31:24];
         has_grh, with_has_grh: bool = 0x04[23];
         path_bits, with_path_bits: u8 = 0x04[22:16];

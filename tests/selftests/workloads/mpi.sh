@@ -5,7 +5,8 @@
 cd "$(dirname "$0")" || exit
 . ./peer.sh
 
-# job TRANSPORTS. IPoIB carries only the launcher's own messages.
+# job TRANSPORTS. IPoIB carries only the launcher's own messages. UCX does not connect
+# if it may use both ports of a card.
 job() {
 	local report
 	report=$(timeout "$((4 * patience))" mpirun --allow-run-as-root --host node1,node2 -n 2 \

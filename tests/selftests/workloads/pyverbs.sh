@@ -20,24 +20,13 @@ run_on() {
 	rmmod "${@:2}"
 }
 
-# explanation NAME: why it fails on both drivers.
-explanation() {
-	local pattern reason
-	while read -r pattern reason; do
-		# shellcheck disable=SC2053 # It is a pattern.
-		[[ ${device%%[_0-9]*}:$1 != $pattern ]] || { echo "$reason" && return; }
-	done <pyverbs_known.txt
-	return 1
-}
-
 compare() {
-	local name=$1 ours=$2 detail=$3 theirs reason
+	local name=$1 ours=$2 detail=$3 theirs
 	read -r _ theirs _ < <(grep "^$name " /tmp/pyverbs.stock)
 	case $theirs:$ours in
 	*:passed) ;;
 	passed:*) fail "$ours, but passed on the stock driver: $detail" ;;
 	*:skipped) skip "$detail" ;;
-	failed:failed) reason=$(explanation "$name") && xfail "$reason" ;&
 	*) fail "$theirs on the stock driver, and failed on rthca: $detail" ;;
 	esac
 }

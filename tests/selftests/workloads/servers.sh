@@ -26,7 +26,7 @@ start_target() {
 	modprobe brd rd_nr=1 rd_size=131072
 	modprobe nvmet-rdma
 	mountpoint -q /sys/kernel/config || mount -t configfs configfs /sys/kernel/config
-	cd /sys/kernel/config/nvmet
+	cd /sys/kernel/config/nvmet || return
 	mkdir -p "subsystems/$1/namespaces/1" ports/1
 	echo 1 >"subsystems/$1/attr_allow_any_host"
 	echo /dev/ram0 >"subsystems/$1/namespaces/1/device_path"
@@ -39,7 +39,7 @@ start_target() {
 }
 
 stop_target() {
-	cd /sys/kernel/config/nvmet
+	cd /sys/kernel/config/nvmet || return
 	rm "ports/1/subsystems/$1"
 	rmdir ports/1 "subsystems/$1/namespaces/1" "subsystems/$1"
 }

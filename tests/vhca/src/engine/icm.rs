@@ -120,8 +120,9 @@ impl Icm {
         let pages = pages_of(mapping, bus, Direction::Read)?;
         for (icm_page, page) in (mapping.icm_page()..).zip(pages) {
             let address = icm_page << ICM_PAGE_SHIFT;
+            // ib_mthca maps a page of doorbell records again each time that it comes back into use.
             require!(
-                lax || !self.pages.contains_key(&icm_page),
+                lax || self.pages.get(&icm_page).is_none_or(|&old| old == page),
                 "ICM at {address:#x} is already mapped"
             );
             self.borrow(page);
