@@ -31,7 +31,7 @@ heard() {
 }
 
 shows() {
-	grep -qs "$2" "$(folder_of "$1")"/$3
+	grep -qrs "$2" "$(folder_of "$1")/$3"
 }
 
 reregistration_and_new_pkey() {
@@ -42,7 +42,7 @@ reregistration_and_new_pkey() {
 	for end in "${ends[@]}"; do
 		heard "$end" CLIENT_REREGISTER
 		heard "$end" PKEY_CHANGE
-		wait_until shows "$end" 0x8042 'pkeys/*'
+		wait_until shows "$end" 0x8042 pkeys
 	done
 }
 
