@@ -97,6 +97,10 @@ class Boot:
         (calibration,) = by_label.pop("calibration")
         if abs(calibration["all_instructions"] - calibration["calls"]) > CALIBRATION_SLACK:
             raise BootError(f"the meter and -icount disagree: {calibration}")
+        for label, found in by_label.items():
+            # Now and then a MAD's interrupt comes into a sample too, so the median one counts.
+            if label.startswith("interrupt/"):
+                found[:] = [sorted(found, key=lambda one: one["instructions"])[len(found) // 2]]
         figures = defaultdict(dict, {label: _summary(found) for label, found in by_label.items()})
 
         facts = defaultdict(list)

@@ -107,7 +107,7 @@ LATER_ROWS = (
     Row(f"Load with {SEVERAL_CARDS} cards: seconds", f"load with {SEVERAL_CARDS} cards", "seconds"),
     *(Row(f"{name}, per MiB", f"workload/{name}") for name in WORKLOADS),
     *(Row(f"{name}: % of all instructions", f"workload/{name}", "share") for name in WORKLOADS),
-    # The provider library's work, timed by the host's clock: level at best, and never exact.
+    # The provider library's work, in a guest's time, which runs on while the host is busy.
     Row("ib_write_bw: MiB/s", "perftest/ib_write_bw", "MiB/s", None),
     Row("ib_read_bw: MiB/s", "perftest/ib_read_bw", "MiB/s", None),
 )
