@@ -118,6 +118,7 @@ probe_fails() {
 # What the card and the kernel hold for processes.
 holdings() {
 	stat_of '.objects | del(.eqs)'
+	echo >/proc/sys/vm/stat_refresh # Otherwise the counters lag by up to a second.
 	awk '/^nr_foll_pin_acquired/ { pins += $2 } /^nr_foll_pin_released/ { pins -= $2 }
 		END { print pins + 0, "pinned pages" }' /proc/vmstat
 }
