@@ -42,11 +42,11 @@ class Vm(unittest.TestCase):
     def test_a_complaint_fails_the_run(self):
         # The go bit of the command register, with an opcode that no card has.
         script = """
-            card=/sys/class/infiniband/mthca0/device
+            card=/sys/bus/pci/devices/0000:01:00.0
             busybox devmem $(($(head -n 1 $card/resource | cut -d' ' -f1) + 0x80698)) 32 0xee0e8000
             vhcactl stats
         """
-        self.assert_fails(vm("--driver=stock", "--", script), RUN_FAILED, "vhca: complaint")
+        self.assert_fails(vm("--driver=none", "--", script), RUN_FAILED, "vhca: complaint")
 
     def test_mistakes_are_named(self):
         for arguments, status, cause in [

@@ -49,7 +49,7 @@ aim_at_driver() {
 
 # The callers of the allocation that failed. One that asks for no warning leaves no trace.
 failed_site() {
-	dmesg --notime | grep -E '^ [a-zA-Z_].*\+0x|failed' | head -n 14 | sed 's/^[0-9]*//' | cksum
+	dmesg --notime | grep -E '^ [a-zA-Z_].*\+0x|failed' | sed -n '1,14{s/^[0-9]*//;p}' | cksum
 }
 
 bind_short_of_memory() {

@@ -65,7 +65,7 @@ srp() {
 	# The target knows ports by their GUIDs.
 	on_server start_srp_target "$configfs/srpt/${target#*:*:*:*:}/tpgt_1" "${initiator#*:*:*:*:}"
 	modprobe --all ib_srp sd_mod
-	login=$(ibsrpdm -c | grep -m 1 "dgid=${target//:/}")
+	login=$(ibsrpdm -c | grep "dgid=${target//:/}" | sed -n 1p)
 	defer delete_srp_hosts
 	echo "$login" >"/sys/class/infiniband_srp/srp-${client/:/-}/add_target"
 	wait_until find_disk ib_srp
