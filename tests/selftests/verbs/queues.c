@@ -8,6 +8,8 @@
 
 /* More than one small event queue of rthca takes. */
 #define MANY_CQS 1100
+/* The PCI ids of ConnectX-3 are lower. */
+#define FIRST_CONNECTX_ID 0x6340
 
 static struct ibv_device_attr_ex attributes_of(struct endpoint *self)
 {
@@ -167,7 +169,9 @@ static void timestamps(const struct route *route)
 	struct ibv_cq_ex *cq;
 	uint64_t first, ticks;
 
-	skip_unless(card.completion_timestamp_mask, "timestamps");
+	/* mlx4 gives a mask for every card, though those before ConnectX-3 cannot stamp. */
+	skip_unless(card.completion_timestamp_mask &&
+		    card.orig_attr.vendor_part_id < FIRST_CONNECTX_ID, "timestamps");
 	require((cq = ibv_create_cq_ex(to->context, &stamped)));
 	link = connect_on(route, to, ibv_cq_ex_to_cq(cq));
 	first = stamp_of_delivery(link, cq);
