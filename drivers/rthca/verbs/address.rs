@@ -94,13 +94,16 @@ impl<F: Family> Ah<F> {
 }
 
 impl<F: Family> Device<F> {
+    pub(super) fn has_port(&self, port: u8) -> bool {
+        (1..=self.attributes.ports).contains(&port)
+    }
+
     /// Refuses a path whose port or source GID does not exist, or whose fields are too wide.
     pub(crate) fn check_path(&self, path: &Path) -> Result {
         let route_fits = path.global.is_none_or(|route| {
             u32::from(route.sgid_index) < self.ports.limits.gids && route.flow_label < 1 << 20
         });
-        let port_exists = (1..=self.attributes.ports).contains(&path.port);
-        match port_exists && route_fits && path.service_level < 16 {
+        match self.has_port(path.port) && route_fits && path.service_level < 16 {
             true => Ok(()),
             false => Err(EINVAL),
         }

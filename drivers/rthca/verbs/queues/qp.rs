@@ -129,10 +129,6 @@ impl<F: Family> Device<F> {
             shared_receive: matches!(request.parents, Parents::Ordinary { srq: Some(_), .. }),
         })
     }
-
-    pub(super) fn has_port(&self, port: u8) -> bool {
-        (1..=self.attributes.ports).contains(&port)
-    }
 }
 
 impl<F: Family> Qp<F> {
