@@ -8,7 +8,7 @@ goals := modules check selftests run lint test soak bench docs deb
 .PHONY: $(goals) modules_install clean help
 .DEFAULT_GOAL := modules
 
-MODULE_DIR ?= $(CURDIR)/build/module
+MODULE_DIR := $(CURDIR)/build/module
 kbuild = mkdir -p $(1) && $(MAKE) -C $(KDIR) M=$(CURDIR) MO=$(1)
 checks = PYTHONPATH=scripts python3 -B -m checks $(if $(JOBS),--jobs $(JOBS)) $(if $(LIST),--list)
 only = $(foreach pattern,$(ONLY),'$(pattern)')
