@@ -62,7 +62,7 @@ impl Block {
     pub(crate) fn gather(function: &Function, bytes: usize, largest: usize) -> Result<KVVec<Self>> {
         let mut missing = bytes.checked_next_multiple_of(PAGE_SIZE).ok_or(ENOMEM)?;
         let mut limit = largest.max(PAGE_SIZE);
-        let mut blocks = KVVec::new();
+        let mut blocks = KVVec::with_capacity(missing.div_ceil(limit), GFP_KERNEL)?;
         while missing > 0 {
             let len = 1 << missing.min(limit).ilog2();
             let block = match len {
@@ -125,10 +125,13 @@ impl Block {
     }
 
     /// Zeroes part of the block, while the device does not use that part.
+    #[inline]
     pub(crate) fn clear(&self, offset: usize, len: usize) -> Result {
-        let target = self.span(offset, len)?;
-        // SAFETY: The range is valid.
-        unsafe { target.write_bytes(0, len) };
+        if len != 0 {
+            let target = self.span(offset, len)?;
+            // SAFETY: The range is valid.
+            unsafe { target.write_bytes(0, len) };
+        }
         Ok(())
     }
 

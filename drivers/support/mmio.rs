@@ -208,6 +208,7 @@ impl<T: Width> Register<T> {
 
 impl Register<u32> {
     /// Loads the value, before all later loads from coherent memory.
+    #[inline]
     pub(crate) fn read(&self) -> u32 {
         // SAFETY: By the invariant.
         let little_endian = unsafe { bindings::readl(self.address.as_ptr().cast()) };

@@ -71,6 +71,13 @@ impl Health {
         self.dead.load(Acquire)
     }
 
+    /// Runs `act` unless the card is dead. It is not cut off from memory meanwhile.
+    #[inline]
+    pub(crate) fn while_alive(&self, act: impl FnOnce()) -> Result {
+        let _dying = self.dying.lock();
+        (!self.is_dead()).then(act).ok_or(EIO)
+    }
+
     /// Gives the card up. When this returns, it no longer reaches host memory.
     pub(crate) fn kill(&self, cause: fmt::Arguments<'_>) {
         let _dying = self.dying.lock();

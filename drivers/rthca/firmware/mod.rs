@@ -8,6 +8,7 @@ mod pages;
 mod queue;
 mod register;
 mod reset;
+mod slot;
 
 pub(crate) use command::{Answer, Command, Immediate, Input, Order, Output, Query};
 pub(crate) use health::Health;
