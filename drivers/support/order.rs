@@ -131,6 +131,7 @@ macro_rules! published {
 }
 
 published!([] u32);
+published!([] u64);
 published!([T] *mut T);
 
 /// A value that is set once and read without a lock, like the kernel crate's `SetOnce`.

@@ -188,6 +188,7 @@ pub(crate) struct Modification {
 }
 
 impl Modification {
+    #[inline(never)]
     pub(super) fn from_raw(raw: &bindings::ib_qp_attr, mask: u32) -> Result<Self> {
         use bindings::*;
 

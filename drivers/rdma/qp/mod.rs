@@ -196,7 +196,7 @@ pub(crate) trait Operations: srq::Operations {
 
     /// Changes all of the given attributes, or none. Calls may overlap, and the kernel itself may
     /// modify a process's queue pair.
-    fn modify_qp(&self, qp: &Self::Qp, modification: &Modification) -> Result;
+    fn modify_qp(&self, qp: &Self::Qp, modification: &mut Modification) -> Result;
 
     /// The present attributes.
     fn query_qp(&self, qp: &Self::Qp) -> Result<Status>;
@@ -264,8 +264,11 @@ unsafe extern "C" fn modify<D: Operations>(
         // SAFETY: The core passes the real queue pair, not an opened XRC target's proxy. The
         // consumer holds it for the call, and passes valid attributes.
         let (qp, attributes) = unsafe { (Qp::<D>::from_raw(qp), &*attributes) };
-        let modification = Modification::from_raw(attributes, mask as u32)?;
-        qp.driver().modify_qp(qp, &modification)
+        // It is large, so it is used where it lies.
+        match &mut Modification::from_raw(attributes, mask as u32) {
+            Ok(modification) => qp.driver().modify_qp(qp, modification),
+            Err(error) => Err(*error),
+        }
     })
 }
 

@@ -7,7 +7,7 @@ use crate::{
     firmware::Commands,
     hw::common::{Eqe, EventType, PortChange},
     memory::Memory,
-    support::irq::{Directory, Group, Serving},
+    support::irq::{Directory, Serving},
 };
 use kernel::{
     device::Device,
@@ -39,7 +39,6 @@ pub(super) const ASYNC_EVENTS: [EventType; 15] = [
 
 /// All who wait for events.
 pub(super) struct Dispatch {
-    pub(super) group: Arc<Group>,
     pub(super) commands: Arc<Commands>,
     pub(super) cqs: Listeners,
     pub(super) qps: Listeners,
@@ -51,15 +50,13 @@ pub(super) struct Dispatch {
 
 impl Dispatch {
     pub(super) fn new(memory: &Memory) -> Result<Arc<Self>> {
-        let group = Group::new()?;
         let dispatch = Self {
             commands: memory.commands().clone(),
-            cqs: Listeners::new(&group, memory.cqs.size())?,
-            qps: Listeners::new(&group, memory.qps.size())?,
-            srqs: Listeners::new(&group, memory.srqs.size())?,
-            card: Directory::new(&group, 1)?,
+            cqs: Listeners::new(memory.cqs.size())?,
+            qps: Listeners::new(memory.qps.size())?,
+            srqs: Listeners::new(memory.srqs.size())?,
+            card: Directory::new(1)?,
             fatal_event: AtomicFlag::new(false),
-            group,
         };
         Ok(Arc::new(dispatch, GFP_KERNEL)?)
     }
@@ -78,8 +75,17 @@ impl Dispatch {
     }
 
     /// Delivers an event of any other type.
-    #[inline(never)]
-    pub(super) fn other(&self, entry: &Eqe, serving: Serving<'_>) {
+    #[inline(always)]
+    pub(super) fn other(&self, entry: &Eqe) {
+        if entry.event_type() != Ok(EventType::Command) {
+            self.rare(entry);
+        } else if !self.commands.deliver(entry) {
+            dev_warn_limited!(self.dev(), "dropped an answer that no command waits for\n");
+        }
+    }
+
+    #[cold]
+    fn rare(&self, entry: &Eqe) {
         let Ok(kind) = entry.event_type() else {
             return dev_warn_limited!(self.dev(), "dropped an event of an unknown type\n");
         };
@@ -99,33 +105,26 @@ impl Dispatch {
                 dev_warn_limited!(self.dev(), "CQ {:#x}: {cause}\n", entry.number());
                 (&self.cqs, Event::Fatal)
             }
-            _ => return self.about_the_card(kind, entry, serving),
+            _ => return self.about_the_card(kind, entry),
         };
-        match listeners.get(entry.number(), serving) {
-            Some(listener) => listener.event(event),
-            None => dev_warn_limited!(
+        if !listeners.tell(entry.number(), event) {
+            dev_warn_limited!(
                 self.dev(),
                 "dropped an event ({}) for the unknown queue {:#x}\n",
                 kind.name(),
                 entry.number()
-            ),
+            );
         }
     }
 
-    fn about_the_card(&self, kind: EventType, entry: &Eqe, serving: Serving<'_>) {
+    fn about_the_card(&self, kind: EventType, entry: &Eqe) {
         match kind {
-            EventType::Command => {
-                if !self.commands.deliver(entry) {
-                    dev_warn_limited!(self.dev(), "dropped an answer that no command waits for\n");
-                }
-            }
             EventType::PortChange => {
-                if let Some(listener) = self.card.get(0, serving) {
-                    listener.event(CardEvent::Port {
-                        number: entry.port(),
-                        active: entry.port_change() == Ok(PortChange::Active),
-                    });
-                }
+                let event = CardEvent::Port {
+                    number: entry.port(),
+                    active: entry.port_change() == Ok(PortChange::Active),
+                };
+                self.card.visit(0, |listener| listener.event(event));
             }
             EventType::CardFatal => {
                 self.fatal_event.store(true, Relaxed);

@@ -2,7 +2,8 @@
 
 //! How the owners of queues and ports hear of events.
 
-use crate::support::irq::{Directory, Entry, Group, Serving};
+use super::Seat;
+use crate::support::irq::{Directory, Entry, Serving};
 use kernel::{prelude::*, sync::Arc};
 
 /// What can happen to a CQ, QP or SRQ, other than a completion.
@@ -32,10 +33,6 @@ pub(crate) trait Listener: Send + Sync {
 }
 
 impl<L: Listener> Listener for Arc<L> {
-    fn completion(&self) {
-        L::completion(self);
-    }
-
     fn event(&self, event: Event) {
         L::event(self, event);
     }
@@ -66,21 +63,29 @@ pub(crate) type CardSubscription = Entry<Arc<dyn CardListener>>;
 pub(crate) struct Listeners(Arc<Directory<KBox<dyn Listener>>>);
 
 impl Listeners {
-    pub(super) fn new(group: &Arc<Group>, size: u32) -> Result<Self> {
-        Directory::new(group, size).map(Self)
+    pub(super) fn new(size: u32) -> Result<Self> {
+        Directory::new(size).map(Self)
     }
 
+    /// A CQ has a `seat`, from which its completions come.
     pub(crate) fn listen(
         &self,
         number: u32,
+        seat: Option<&Seat>,
         listener: impl Listener + 'static,
     ) -> Result<Subscription> {
-        self.0.insert(number, KBox::new(listener, GFP_KERNEL)?)
+        let listener = KBox::new(listener, GFP_KERNEL)?;
+        self.0.insert(number, listener, seat.map(Seat::interrupt))
     }
 
     #[inline(always)]
     pub(super) fn get<'a>(&'a self, number: u32, serving: Serving<'a>) -> Option<&'a dyn Listener> {
         self.0.get(number, serving).map(|listener| &**listener)
+    }
+
+    /// Tells whether the queue has a listener.
+    pub(super) fn tell(&self, number: u32, event: Event) -> bool {
+        self.0.visit(number, |listener| listener.event(event))
     }
 
     pub(super) fn tell_all(&self, event: Event) {

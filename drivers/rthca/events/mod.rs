@@ -83,7 +83,7 @@ impl Events {
         &self,
         listener: Arc<dyn CardListener>,
     ) -> Result<CardSubscription> {
-        self.dispatch.card.insert(0, listener)
+        self.dispatch.card.insert(0, listener, None)
     }
 
     /// How many completion vectors there are.

@@ -201,7 +201,7 @@ impl<H: Hardware> Queue<H> {
         if kind == EventType::Completion.code() {
             self.complete(place, dispatch, serving);
         } else {
-            dispatch.other(&entry, serving);
+            dispatch.other(&entry);
         }
     }
 }

@@ -71,12 +71,8 @@ impl<H: Hardware> Vector<H> {
     /// Serves the queues other than the small one, and tells whether there were events.
     #[inline(never)]
     fn serve_others(&self, serving: Serving<'_>) -> bool {
-        let queues = [&self.large, &self.asynchronous]
-            .into_iter()
-            .filter_map(OnceBox::get);
-        queues.fold(false, |found, queue| {
-            queue.serve(&self.dispatch, serving) | found
-        })
+        let serve = |queue: &Queue<H>| queue.serve(&self.dispatch, serving);
+        self.large.get().is_some_and(serve) | self.asynchronous.get().is_some_and(serve)
     }
 
     /// Serves all queues, and tells whether there were events.
@@ -122,12 +118,17 @@ impl<H: Hardware> irq::Handler for Vector<H> {
 /// A CQ's share of an event queue.
 pub(crate) struct Seat {
     queue_number: u8,
+    interrupt: irq::Number,
     counted_in: Option<Arc<Atomic<u32>>>,
 }
 
 impl Seat {
     pub(crate) fn queue_number(&self) -> u32 {
         self.queue_number.into()
+    }
+
+    pub(super) fn interrupt(&self) -> irq::Number {
+        self.interrupt
     }
 }
 
@@ -214,7 +215,7 @@ impl<H: Hardware> Vectors<H> {
                 dispatch: dispatch.clone(),
                 level: (signal == Signal::Intx).then(|| hardware.clone()),
             };
-            let line = vectors.request(index, name, &dispatch.group, vector)?;
+            let line = vectors.request(index, name, vector)?;
             this.lines.push(line, GFP_KERNEL)?;
         }
 
@@ -269,7 +270,8 @@ impl<H: Hardware> AnyVectors for Vectors<H> {
 
     fn seat(&self, vector: u32) -> Result<Seat> {
         let line = (vector as usize).saturating_add(self.first_completion_line());
-        let queues = self.lines.get(line).ok_or(EINVAL)?.handler();
+        let served = self.lines.get(line).ok_or(EINVAL)?;
+        let (queues, interrupt) = (served.handler(), served.interrupt());
         // `start` has made no more lines than have room for these numbers.
         let small_number = self.first_queue.wrapping_add(((vector as u8) << 1) | 1);
         let large_number = small_number.wrapping_add(1);
@@ -280,6 +282,7 @@ impl<H: Hardware> AnyVectors for Vectors<H> {
             queues.small_queue_cqs.add(1, Relaxed);
             return Ok(Seat {
                 queue_number: small_number,
+                interrupt,
                 counted_in: Some(queues.small_queue_cqs.clone()),
             });
         }
@@ -288,6 +291,7 @@ impl<H: Hardware> AnyVectors for Vectors<H> {
         self.fill(&queues.large, large_number, events, line as u8)?;
         Ok(Seat {
             queue_number: large_number,
+            interrupt,
             counted_in: None,
         })
     }

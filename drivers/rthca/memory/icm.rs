@@ -8,7 +8,7 @@ use crate::{
     plan::Table,
     support::dma::Block,
 };
-use core::ops::Range;
+use core::{iter, ops::Range};
 use kernel::{
     new_mutex,
     prelude::*,
@@ -107,10 +107,12 @@ fn chunk_bytes(table: &Table) -> u64 {
 }
 
 /// The addresses of the chunks that hold some entries of a table.
+#[inline]
 fn chunks_of(table: &Table, entries: Range<u32>) -> impl Iterator<Item = u64> {
-    let size = chunk_bytes(table);
+    let (size, end) = (chunk_bytes(table), table.address_of(entries.end));
     let first = table.address_of(entries.start) & size.wrapping_neg();
-    (first..table.address_of(entries.end)).step_by(size as usize)
+    iter::successors(Some(first), move |address| address.checked_add(size))
+        .take_while(move |&address| address < end)
 }
 
 impl Icm {
@@ -130,35 +132,32 @@ impl Icm {
         )
     }
 
-    pub(super) fn pin(&self, table: &Table, entries: Range<u32>) -> Result {
+    /// Keeps memory behind the same entries of each table, or of none.
+    pub(super) fn pin(&self, tables: &[Table], entries: Range<u32>) -> Result {
         let mut chunks = self.chunks.lock();
-        for (done, address) in chunks_of(table, entries.clone()).enumerate() {
-            if let Err(error) = self.acquire(&mut chunks, address, chunk_bytes(table)) {
-                for address in chunks_of(table, entries).take(done) {
-                    chunks.release(address);
+        let mut pinned = 0usize;
+        for table in tables {
+            for address in chunks_of(table, entries.clone()) {
+                if !chunks.share(address) {
+                    self.map(&mut chunks, address, chunk_bytes(table))
+                        .inspect_err(|_| chunks.release_first(pinned, tables, entries.clone()))?;
                 }
-                return Err(error);
+                pinned = pinned.wrapping_add(1);
             }
         }
         Ok(())
     }
 
-    pub(super) fn unpin(&self, table: &Table, entries: Range<u32>) {
+    pub(super) fn unpin(&self, tables: &[Table], entries: Range<u32>) {
         let mut chunks = self.chunks.lock();
-        for address in chunks_of(table, entries) {
-            chunks.release(address);
+        for table in tables {
+            chunks_of(table, entries.clone()).for_each(|address| chunks.release(address));
         }
     }
 
-    fn acquire(&self, chunks: &mut Chunks, address: u64, bytes: u64) -> Result {
-        if let Some(chunk) = chunks.by_address.get_mut(&address) {
-            if chunk.users == 0 {
-                chunks.idle.retain(|idle| *idle != address);
-            }
-            chunk.users = chunk.users.saturating_add(1);
-            return Ok(());
-        }
-
+    /// Adds a chunk, with one user.
+    #[cold]
+    fn map(&self, chunks: &mut Chunks, address: u64, bytes: u64) -> Result {
         let node = RBTreeNodeReservation::new(GFP_KERNEL)?;
         let blocks = Block::gather(
             self.commands.function(),
@@ -222,6 +221,26 @@ impl Icm {
 }
 
 impl Chunks {
+    /// Adds a user to a chunk, if it is mapped.
+    #[inline]
+    fn share(&mut self, address: u64) -> bool {
+        let Some(chunk) = self.by_address.get_mut(&address) else {
+            return false;
+        };
+        if chunk.users == 0 {
+            self.idle.retain(|idle| *idle != address);
+        }
+        chunk.users = chunk.users.saturating_add(1);
+        true
+    }
+
+    #[cold]
+    fn release_first(&mut self, count: usize, tables: &[Table], entries: Range<u32>) {
+        let all = (tables.iter()).flat_map(|table| chunks_of(table, entries.clone()));
+        all.take(count).for_each(|address| self.release(address));
+    }
+
+    #[inline]
     fn release(&mut self, address: u64) {
         let Some(chunk) = self.by_address.get_mut(&address) else {
             return;

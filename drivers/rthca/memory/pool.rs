@@ -97,25 +97,24 @@ impl Pool {
         let number = index | (state.round.wrapping_mul(self.span.end) & self.round_mask);
         drop(state);
 
-        let mut slot = Slot {
+        self.tables
+            .pin(&self.homes, entry(index))
+            .inspect_err(|_| self.state.lock().indices.free(index))?;
+        Ok(Slot {
             pool: self.clone(),
             number,
-            pinned: 0,
-        };
-        for table in &self.homes {
-            self.tables.pin(table, slot.entry())?;
-            slot.pinned = slot.pinned.saturating_add(1);
-        }
-        Ok(slot)
+        })
     }
+}
+
+fn entry(index: u32) -> Range<u32> {
+    index..index.saturating_add(1)
 }
 
 /// A number in use.
 pub(crate) struct Slot {
     pool: Arc<Pool>,
     number: u32,
-    /// In how many of the pool's tables the entry is pinned.
-    pinned: u8,
 }
 
 impl Slot {
@@ -131,10 +130,6 @@ impl Slot {
         self.number & !self.pool.round_mask
     }
 
-    fn entry(&self) -> Range<u32> {
-        self.index()..self.index().saturating_add(1)
-    }
-
     pub(super) fn tables(&self) -> &Arc<Tables> {
         &self.pool.tables
     }
@@ -142,9 +137,7 @@ impl Slot {
 
 impl Drop for Slot {
     fn drop(&mut self) {
-        for table in self.pool.homes.iter().take(self.pinned.into()) {
-            self.pool.tables.unpin(table, self.entry());
-        }
+        (self.pool.tables).unpin(&self.pool.homes, entry(self.index()));
         self.pool.state.lock().indices.free(self.index());
     }
 }

@@ -137,7 +137,7 @@ impl Tables {
                 span.first
             };
             for table in object.tables(&profile.layout) {
-                tables.pin(&table, 0..end)?;
+                tables.pin(&[table], 0..end)?;
             }
         }
         tables.commands().run(init_hca)?;
@@ -170,14 +170,14 @@ impl Tables {
         offset.map(map).transpose()
     }
 
-    /// Keeps memory behind some entries of a table, until [`Self::unpin`].
-    pub(super) fn pin(&self, table: &Table, entries: Range<u32>) -> Result {
-        self.icm().map_or(Ok(()), |icm| icm.pin(table, entries))
+    /// Keeps memory behind some entries of each table, until [`Self::unpin`].
+    pub(super) fn pin(&self, tables: &[Table], entries: Range<u32>) -> Result {
+        self.icm().map_or(Ok(()), |icm| icm.pin(tables, entries))
     }
 
-    pub(super) fn unpin(&self, table: &Table, entries: Range<u32>) {
+    pub(super) fn unpin(&self, tables: &[Table], entries: Range<u32>) {
         if let Some(icm) = self.icm() {
-            icm.unpin(table, entries);
+            icm.unpin(tables, entries);
         }
     }
 

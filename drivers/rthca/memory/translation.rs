@@ -12,7 +12,7 @@ use crate::{
     plan::{Extent, ExtentStorage, Profile, RangeAllocator, RangeError, Table, TableKind},
     support::mmio::Mapping,
 };
-use core::ops::Range;
+use core::{ops::Range, slice};
 use kernel::{
     new_mutex,
     prelude::*,
@@ -91,13 +91,14 @@ impl Translations {
         })?;
         let segments = start..start.saturating_add(count);
         self.tables
-            .pin(&self.table, segments.clone())
+            .pin(slice::from_ref(&self.table), segments.clone())
             .inspect_err(|_| self.segments.lock().free(start, count))?;
         Ok(segments)
     }
 
     fn free(&self, segments: Range<u32>) {
-        self.tables.unpin(&self.table, segments.clone());
+        self.tables
+            .unpin(slice::from_ref(&self.table), segments.clone());
         let count = segments.len() as u32;
         self.segments.lock().free(segments.start, count);
     }

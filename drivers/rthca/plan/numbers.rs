@@ -37,8 +37,8 @@ impl Span {
 /// word below, set while that word is full. The top level is one word.
 pub struct NumberPool<S> {
     words: S,
-    /// Where each level starts in `words`.
-    levels: [usize; MAX_LEVELS],
+    /// Where each level starts in `words`, and then where the last one ends.
+    levels: [usize; MAX_LEVELS + 1],
     depth: usize,
     span: Span,
     in_use: u32,
@@ -68,11 +68,11 @@ impl Span {
 impl<S: DerefMut<Target = [u64]>> NumberPool<S> {
     /// Makes a pool over zeroed `words`; `None` if there are fewer than [`Span::pool_words`].
     pub fn new(span: Span, words: S) -> Option<Self> {
-        let mut levels = [0; MAX_LEVELS];
+        let mut levels = [0; MAX_LEVELS + 1];
         let mut end = 0_usize;
-        for (start, length) in levels.iter_mut().zip(level_lengths(span)) {
-            *start = end;
+        for (next, length) in levels.iter_mut().skip(1).zip(level_lengths(span)) {
             end = end.checked_add(length)?;
+            *next = end;
         }
         (words.len() >= end).then_some(Self {
             words,
@@ -113,8 +113,13 @@ impl<S: DerefMut<Target = [u64]>> NumberPool<S> {
         }
         let mut bit = number.saturating_sub(self.span.first);
         for start in self.levels.iter().take(self.depth) {
-            if let Some(word) = self.words.get_mut(place(*start, bit)) {
-                *word &= !(1 << (bit % WORD_BITS));
+            let Some(word) = self.words.get_mut(place(*start, bit)) else {
+                break;
+            };
+            let was_full = *word == u64::MAX;
+            *word &= !(1 << (bit % WORD_BITS));
+            if !was_full {
+                break;
             }
             bit /= WORD_BITS;
         }
@@ -124,11 +129,10 @@ impl<S: DerefMut<Target = [u64]>> NumberPool<S> {
     /// The lowest clear bit of level 0, from `bit` on.
     fn next_free(&self, mut bit: u32) -> Option<u32> {
         // Bits past the end of a level are clear. They lead to an index that is out of range.
-        let mut ends = level_lengths(self.span);
-        for (level, start) in self.levels.iter().enumerate() {
-            let index = (bit / WORD_BITS) as usize;
-            ends.next().filter(|&length| index < length)?;
-            let word = self.words.get(place(*start, bit))? | !(u64::MAX << (bit % WORD_BITS));
+        for level in 0..self.depth {
+            let [start, end] = *self.levels.get(level..)?.first_chunk()?;
+            let word =
+                self.words.get(..end)?.get(place(start, bit))? | !(u64::MAX << (bit % WORD_BITS));
             if word == u64::MAX {
                 bit = (bit / WORD_BITS).checked_add(1)?;
                 continue;

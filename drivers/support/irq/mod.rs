@@ -9,48 +9,36 @@ pub(crate) use directory::{Directory, Entry};
 use super::pci::Function;
 use crate::bindings;
 use core::ptr;
-use kernel::{
-    error::to_result,
-    new_mutex,
-    prelude::*,
-    str::CString,
-    sync::{Arc, Mutex},
-    types::NotThreadSafe,
-};
+use kernel::{error::to_result, prelude::*, str::CString, sync::Arc, types::NotThreadSafe};
 
-/// The interrupts whose handlers read the same [`Directory`]s.
-///
-/// # Invariants
-///
-/// `numbers` lists every interrupt that has a handler in this group.
-#[pin_data]
-pub(crate) struct Group {
-    #[pin]
-    numbers: Mutex<KVec<u32>>,
-}
+/// The number of an interrupt, in the upper half of a word.
+#[derive(Clone, Copy)]
+pub(crate) struct Number(u64);
 
-impl Group {
-    pub(crate) fn new() -> Result<Arc<Self>> {
-        Arc::pin_init(
-            pin_init!(Self { numbers <- new_mutex!(KVec::new()) }),
-            GFP_KERNEL,
-        )
+impl Number {
+    fn get(self) -> u32 {
+        (self.0 >> u32::BITS) as u32
     }
 
-    /// Waits for the handlers that are running now.
-    fn synchronize(&self) {
-        for &number in self.numbers.lock().iter() {
-            // SAFETY: The function has no preconditions but that it may sleep.
-            unsafe { bindings::synchronize_irq(number) };
-        }
+    /// Waits for its handlers that are running now.
+    fn synchronize(self) {
+        // SAFETY: The function takes any number, and has no preconditions but that it may sleep.
+        unsafe { bindings::synchronize_irq(self.get()) };
     }
 }
 
-/// Shows that the code runs in a handler of a [`Group`].
+/// Shows that the code runs in a handler of an interrupt.
 #[derive(Clone, Copy)]
 pub(crate) struct Serving<'a> {
-    group: &'a Arc<Group>,
+    interrupt: &'a Number,
     _handler: NotThreadSafe,
+}
+
+impl Serving<'_> {
+    #[inline(always)]
+    fn interrupt(self) -> Number {
+        *self.interrupt
+    }
 }
 
 /// Serves an interrupt.
@@ -95,47 +83,38 @@ impl Vectors {
         self.count
     }
 
-    /// Has `handler` serve vector `index`, as a member of `group`.
+    /// Has `handler` serve vector `index`.
     pub(crate) fn request<H: Handler>(
         self: &Arc<Self>,
         index: u32,
         name: CString,
-        group: &Arc<Group>,
         handler: H,
     ) -> Result<Line<H>> {
         // SAFETY: The device is bound, and the function checks `index`.
         let number = unsafe { bindings::pci_irq_vector(self.function.raw(), index) };
         to_result(number)?;
-        let number = number.unsigned_abs();
+        let interrupt = Number(u64::from(number.unsigned_abs()) << u32::BITS);
         let flags = match self.signal {
             Signal::MsiX => 0,
             Signal::Intx => bindings::IRQF_SHARED as c_ulong,
         };
         let cookie = Cookie {
             handler,
-            group: group.clone(),
+            interrupt,
             name,
         };
         let cookie = KBox::pin(cookie, GFP_KERNEL)?;
-
-        // The lock makes the handler and its number appear together.
-        let mut numbers = group.numbers.lock();
-        numbers.push(number, GFP_KERNEL)?;
         // SAFETY: The cookie and the name in it live until `Line` has freed the interrupt.
         to_result(unsafe {
             bindings::request_irq(
-                number,
+                interrupt.get(),
                 Some(Cookie::<H>::serve),
                 flags,
                 cookie.name.as_char_ptr(),
                 cookie.as_raw(),
             )
-        })
-        .inspect_err(|_| {
-            numbers.pop();
         })?;
         Ok(Line {
-            number,
             cookie,
             _vectors: self.clone(),
         })
@@ -151,7 +130,7 @@ impl Drop for Vectors {
 
 struct Cookie<H> {
     handler: H,
-    group: Arc<Group>,
+    interrupt: Number,
     name: CString,
 }
 
@@ -162,12 +141,12 @@ impl<H: Handler> Cookie<H> {
 
     /// # Safety
     ///
-    /// `cookie` points to a live `Self`, whose group lists the interrupt being served.
+    /// `cookie` points to a live `Self`, whose interrupt is being served.
     unsafe extern "C" fn serve(_number: c_int, cookie: *mut c_void) -> bindings::irqreturn_t {
         // SAFETY: By this function's contract.
         let this = unsafe { &*cookie.cast::<Self>() };
         let serving = Serving {
-            group: &this.group,
+            interrupt: &this.interrupt,
             _handler: NotThreadSafe,
         };
         match this.handler.handle(serving) {
@@ -179,7 +158,6 @@ impl<H: Handler> Cookie<H> {
 
 /// A requested interrupt. Dropping it waits for its handler.
 pub(crate) struct Line<H: Handler> {
-    number: u32,
     cookie: Pin<KBox<Cookie<H>>>,
     _vectors: Arc<Vectors>,
 }
@@ -188,15 +166,15 @@ impl<H: Handler> Line<H> {
     pub(crate) fn handler(&self) -> &H {
         &self.cookie.handler
     }
+
+    pub(crate) fn interrupt(&self) -> Number {
+        self.cookie.interrupt
+    }
 }
 
 impl<H: Handler> Drop for Line<H> {
     fn drop(&mut self) {
-        let mut numbers = self.cookie.group.numbers.lock();
         // SAFETY: The interrupt was requested with this cookie.
-        unsafe { bindings::free_irq(self.number, self.cookie.as_raw()) };
-        if let Some(position) = numbers.iter().position(|&number| number == self.number) {
-            let _ = numbers.remove(position);
-        }
+        unsafe { bindings::free_irq(self.interrupt().get(), self.cookie.as_raw()) };
     }
 }

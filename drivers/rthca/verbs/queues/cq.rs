@@ -61,9 +61,11 @@ struct Control<F: Family> {
 }
 
 /// A completion queue.
+#[pin_data]
 pub(crate) struct Cq<F: Family> {
     _owned: Closing<Request<'static, F::GivenBack>>,
-    control: Pin<KBox<Mutex<Control<F>>>>,
+    #[pin]
+    control: Mutex<Control<F>>,
     ring: CompletionRing<F>,
     entries: Atomic<u32>,
     seat: Seat,
@@ -77,7 +79,7 @@ impl<F: Family> Cq<F> {
         request: cq::Request,
         consumer: Option<CqHandle>,
         user: Option<User<'_, Device<F>>>,
-    ) -> Result<Self> {
+    ) -> Result<impl PinInit<Self, Error>> {
         let card = &device.card;
         // The kernel's poll reads the source's address where a timestamp would be.
         if request.timestamps && (user.is_none() || device.attributes.timestamp_mask == 0) {
@@ -111,14 +113,13 @@ impl<F: Family> Cq<F> {
                 consumer,
                 queue: ring.queue().cloned(),
             };
-            card.events.cqs.listen(number, listener)
+            card.events.cqs.listen(number, Some(&seat), listener)
         });
         let control = Control {
             subscription: subscription.transpose()?,
             waker,
             hold,
         };
-        let control = KBox::pin_init(new_mutex!(control), GFP_KERNEL)?;
         if let Some(user) = user {
             user.respond(&number)?;
         }
@@ -134,14 +135,15 @@ impl<F: Family> Cq<F> {
         let context = F::cq_context(card, &setup);
         card.commands
             .run(Request::<()>::new(Opcode::Sw2HwCq, number).mailbox(&context))?;
-        Ok(Self {
-            _owned: Closing::new(&card.commands, Request::give_back(Opcode::Hw2SwCq, number)),
-            control,
+        let owned = Closing::new(&card.commands, Request::give_back(Opcode::Hw2SwCq, number));
+        Ok(try_pin_init!(Self {
+            _owned: owned,
+            control <- new_mutex!(control),
             ring,
             entries: Atomic::new(geometry.slots.saturating_sub(1)),
             seat,
             slot,
-        })
+        }))
     }
 
     /// The number that the card knows the queue by.
@@ -178,7 +180,7 @@ impl<F: Family> cq::Operations for Device<F> {
         handle: CqHandle,
         user: Option<User<'_, Self>>,
     ) -> impl PinInit<Cq<F>, Error> {
-        Cq::new(self, request, Some(handle), user)
+        pin_init::pin_init_scope(move || Cq::new(self, request, Some(handle), user))
     }
 
     fn cq_entries(&self, cq: &Cq<F>) -> u32 {

@@ -74,7 +74,7 @@ impl<F: Family> QpSetup<F> {
     }
 }
 
-impl Step {
+impl Step<'_> {
     pub(crate) fn migration_state(&self) -> MigrationState {
         match self.changes.migration {
             Some(Migration::Armed) => MigrationState::Armed,
@@ -98,7 +98,7 @@ impl Step {
 
     /// The optional parameters that every family marks with the same bits.
     pub(crate) fn optional(&self) -> OptionalParameters {
-        let changes = &self.changes;
+        let changes = self.changes;
         OptionalParameters::new()
             .with_alternate_path(changes.alternate.is_some())
             .with_remote_read(changes.access.is_some())
@@ -168,7 +168,7 @@ pub(crate) use decode_path;
 macro_rules! encode_context {
     ($layout:ty, $setup:expr, $step:expr) => {{
         let (setup, step) = ($setup, $step);
-        let changes = &step.changes;
+        let changes = step.changes;
         let access = changes.access.unwrap_or_default();
         let [log_initiator_depth, log_responder_depth] = step.log_depths();
         <$layout>::new()

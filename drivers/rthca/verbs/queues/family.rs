@@ -73,16 +73,16 @@ pub(crate) struct QpSetup<F: Family> {
 }
 
 /// One transition of a QP, with values that have been checked.
-pub(crate) struct Step {
+pub(crate) struct Step<'a> {
     pub(crate) from: State,
     pub(crate) to: State,
     /// The port afterwards, whether or not it changes.
     pub(crate) port: u8,
     /// The static rates of the paths are the card's codes.
-    pub(crate) changes: Attributes,
+    pub(crate) changes: &'a Attributes,
 }
 
-impl Step {
+impl Step<'_> {
     /// Whether the QP leaves RESET.
     pub(crate) fn is_first(&self) -> bool {
         self.from == State::Reset
@@ -167,7 +167,7 @@ pub(crate) trait Family: data::Family {
     /// The limit that is armed.
     fn srq_limit(context: &Self::SrqContext) -> u16;
 
-    fn qp_mailbox(card: &Card, setup: &QpSetup<Self>, step: &Step) -> Self::QpMailbox;
+    fn qp_mailbox(card: &Card, setup: &QpSetup<Self>, step: &Step<'_>) -> Self::QpMailbox;
 
     /// Reads the answer to `QUERY_QP`. The static rates of the paths are the card's codes.
     fn qp_status(mailbox: &Self::QpMailbox) -> Status;

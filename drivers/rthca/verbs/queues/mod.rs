@@ -33,14 +33,14 @@ use crate::{
     rdma::{umem::Umem, User},
 };
 use core::any::Any;
-use kernel::prelude::*;
+use kernel::{prelude::*, sync::Arc};
 use leases::Leases;
 
 /// A process's pinned pages of doorbell records, by address. Many queues share each.
 pub(crate) type RecordPages = Leases<u64, Umem>;
 
 /// A [`Cq`] of the device's family, which [`Device`] cannot name.
-type AnyCq = KBox<dyn Any + Send + Sync>;
+type AnyCq = Arc<dyn Any + Send + Sync>;
 
 /// What the queues of one device have in common.
 pub(crate) struct Shared {

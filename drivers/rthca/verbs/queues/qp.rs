@@ -22,11 +22,17 @@ use crate::{
         Device, Xrcd,
     },
 };
-use kernel::{new_mutex, prelude::*, sync::Mutex};
+use kernel::{
+    new_mutex,
+    prelude::*,
+    sync::{Arc, Mutex},
+};
 
 /// A queue pair.
+#[pin_data]
 pub(crate) struct Qp<F: Family> {
-    pub(super) control: Pin<KBox<Mutex<Control<F>>>>,
+    #[pin]
+    pub(super) control: Mutex<Control<F>>,
     _events: QpEvents,
     rings: Option<PairRings<F>>,
     _hold: Option<F::Hold>,
@@ -89,7 +95,10 @@ impl<F: Family> Device<F> {
                 vector: 0,
                 timestamps: false,
             };
-            Ok(KBox::new(Cq::new(self, smallest, None, None)?, GFP_KERNEL)?)
+            Ok(Arc::pin_init(
+                Cq::new(self, smallest, None, None)?,
+                GFP_KERNEL,
+            )?)
         })
     }
 
@@ -137,7 +146,7 @@ impl<F: Family> Qp<F> {
         request: qp::Request<'_, Device<F>>,
         handle: QpHandle,
         user: Option<User<'_, Device<F>>>,
-    ) -> Result<Self> {
+    ) -> Result<impl PinInit<Self, Error>> {
         let card = &device.card;
         let (kind, port) = (request.kind, request.port);
         let sizes = device.admit(&request, user.is_some())?;
@@ -210,15 +219,15 @@ impl<F: Family> Qp<F> {
             xrc_domain: links.xrc_domain,
         };
         let control = Control::new(card, number, if kind.is_special() { port } else { 0 });
-        Ok(Self {
-            control: KBox::pin_init(new_mutex!(control), GFP_KERNEL)?,
+        Ok(try_pin_init!(Self {
+            control <- new_mutex!(control),
             _events: events,
             rings,
             _hold: hold,
             setup,
             _unused_cq: unused_cq,
             _slot: slot,
-        })
+        }))
     }
 
     /// The number that the card knows the QP by.
@@ -264,7 +273,7 @@ impl<F: Family> qp::Operations for Device<F> {
         handle: QpHandle,
         user: Option<User<'_, Self>>,
     ) -> impl PinInit<Qp<F>, Error> {
-        Qp::new(self, request, handle, user)
+        pin_init::pin_init_scope(move || Qp::new(self, request, handle, user))
     }
 
     fn qp_properties(&self, qp: &Qp<F>) -> qp::Properties {
@@ -283,7 +292,7 @@ impl<F: Family> qp::Operations for Device<F> {
         }
     }
 
-    fn modify_qp(&self, qp: &Qp<F>, modification: &Modification) -> Result {
+    fn modify_qp(&self, qp: &Qp<F>, modification: &mut Modification) -> Result {
         qp.control.lock().modify(self, qp, modification)
     }
 

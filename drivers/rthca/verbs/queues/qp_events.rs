@@ -84,7 +84,7 @@ impl QpEvents {
         let relay = Arc::pin_init(relay, GFP_KERNEL)?;
         Ok(Self {
             _worker: Worker::start(relay.alarm.clone(), relay.clone())?,
-            _subscription: card.events.qps.listen(number, relay)?,
+            _subscription: card.events.qps.listen(number, None, relay)?,
         })
     }
 }

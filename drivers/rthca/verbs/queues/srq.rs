@@ -73,7 +73,7 @@ impl<F: Family> Srq<F> {
             }
         };
         let listener = SrqListener(consumer);
-        let subscription = card.events.srqs.listen(number, listener)?;
+        let subscription = card.events.srqs.listen(number, None, listener)?;
         if let Some(user) = user {
             user.respond(&number)?;
         }

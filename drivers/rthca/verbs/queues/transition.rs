@@ -49,7 +49,7 @@ impl<F: Family> Control<F> {
         &mut self,
         device: &Device<F>,
         qp: &Qp<F>,
-        asked: &Modification,
+        asked: &mut Modification,
     ) -> Result {
         let (kind, changes) = (qp.setup.kind, &asked.changes);
         let disputed = |state| asked.claimed_state.is_some_and(|claimed| claimed != state);
@@ -62,7 +62,10 @@ impl<F: Family> Control<F> {
         if disputed(self.state) || !asked.is_allowed(kind, self.state) {
             return Err(EINVAL);
         }
-        let step = self.plan(device, changes)?;
+        // The plan may hold back some of what was asked.
+        let access = changes.access.unwrap_or(self.access);
+        let step = self.plan(device, &mut asked.changes)?;
+        let changes = step.changes;
         if (step.from, step.to) == (State::Reset, State::Reset) {
             return Ok(());
         }
@@ -74,7 +77,7 @@ impl<F: Family> Control<F> {
         }
         self.state = step.to;
         self.port = step.port;
-        self.access = changes.access.unwrap_or(self.access);
+        self.access = access;
         self.responder_resources = changes
             .responder_resources
             .unwrap_or(self.responder_resources);
@@ -98,9 +101,9 @@ impl<F: Family> Control<F> {
     }
 
     /// Checks the new values, and turns them into what the card is to be told.
-    fn plan(&self, device: &Device<F>, asked: &Attributes) -> Result<Step> {
+    fn plan<'a>(&self, device: &Device<F>, asked: &'a mut Attributes) -> Result<Step<'a>> {
         let limits = &device.attributes;
-        let alternate = asked.alternate;
+        let alternate = asked.alternate.as_ref();
         let fits = asked.port.is_none_or(|port| device.has_port(port))
             && asked.pkey_index < Some(limits.max_pkeys)
             && alternate.map(|alternate| alternate.pkey_index) < Some(limits.max_pkeys)
@@ -118,11 +121,10 @@ impl<F: Family> Control<F> {
         }
 
         let port = asked.port.unwrap_or(self.port);
-        let mut changes = *asked;
-        if let Some(path) = &mut changes.path {
+        if let Some(path) = &mut asked.path {
             path.port = port;
         }
-        for path in paths(&mut changes) {
+        for path in paths(asked) {
             device.check_path(path)?;
             path.static_rate = device.ports.encode_rate(path.port, path);
         }
@@ -133,7 +135,7 @@ impl<F: Family> Control<F> {
                 .responder_resources
                 .unwrap_or(self.responder_resources)
                 != 0;
-            changes.access = Some(RemoteAccess {
+            asked.access = Some(RemoteAccess {
                 read: access.read && can_respond,
                 atomic: access.atomic && can_respond,
                 ..access
@@ -143,11 +145,11 @@ impl<F: Family> Control<F> {
             from: self.state,
             to: asked.state.unwrap_or(self.state),
             port,
-            changes,
+            changes: asked,
         })
     }
 
-    fn send(&self, card: &Card, qp: &Qp<F>, step: &Step, notify_drained: bool) -> Result {
+    fn send(&self, card: &Card, qp: &Qp<F>, step: &Step<'_>, notify_drained: bool) -> Result {
         let opcode = QpState::from(step.from)
             .transition(step.to.into())
             .ok_or(EINVAL)?;

@@ -190,7 +190,7 @@ impl Family for Hermon {
         context.limit()
     }
 
-    fn qp_mailbox(card: &Card, setup: &QpSetup<Self>, step: &Step) -> QpMailbox {
+    fn qp_mailbox(card: &Card, setup: &QpSetup<Self>, step: &Step<'_>) -> QpMailbox {
         qp::mailbox(card, setup, step)
     }
 

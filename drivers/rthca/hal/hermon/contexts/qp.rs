@@ -18,8 +18,8 @@ const LOG_ACK_REQUEST_INTERVAL: u8 = 8;
 const NO_COUNTER: u8 = 0xff;
 
 /// Also tells whether the schedule queue, which holds the port, is an optional parameter.
-fn primary_path(kind: Kind, step: &Step) -> (AddressPath, bool) {
-    let changes = &step.changes;
+fn primary_path(kind: Kind, step: &Step<'_>) -> (AddressPath, bool) {
+    let changes = step.changes;
     let mut path = encode_path!(
         AddressPath,
         changes.path.unwrap_or_default(),
@@ -41,7 +41,7 @@ fn primary_path(kind: Kind, step: &Step) -> (AddressPath, bool) {
     }
 }
 
-pub(super) fn mailbox(card: &Card, setup: &QpSetup<Hermon>, step: &Step) -> QpMailbox {
+pub(super) fn mailbox(card: &Card, setup: &QpSetup<Hermon>, step: &Step<'_>) -> QpMailbox {
     let (changes, location) = (&step.changes, &setup.location);
     let (send, receive) = (setup.geometry.send, setup.geometry.receive);
 

@@ -182,7 +182,7 @@ impl<M: Mode> Family for M {
         <M as Mode>::srq_limit(context)
     }
 
-    fn qp_mailbox(card: &Card, setup: &QpSetup<M>, step: &Step) -> QpMailbox {
+    fn qp_mailbox(card: &Card, setup: &QpSetup<M>, step: &Step<'_>) -> QpMailbox {
         qp::mailbox(card, setup, step)
     }
 

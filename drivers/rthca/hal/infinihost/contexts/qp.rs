@@ -22,8 +22,8 @@ const FLIGHT_LIMIT: u8 = 9;
 const KERNEL_RC_QUEUE: u8 = 1;
 const USER_RC_QUEUE: u8 = 2;
 
-pub(super) fn mailbox<M: Mode>(card: &Card, setup: &QpSetup<M>, step: &Step) -> QpMailbox {
-    let changes = &step.changes;
+pub(super) fn mailbox<M: Mode>(card: &Card, setup: &QpSetup<M>, step: &Step<'_>) -> QpMailbox {
+    let changes = step.changes;
     let is_special = setup.kind.is_special();
 
     let rnr_retries = changes.rnr_retries.unwrap_or(0);
