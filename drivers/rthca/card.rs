@@ -9,7 +9,7 @@ use crate::{
     memory::{self, Booted, Memory, Tables},
     plan::{self, Capabilities, Profile},
     settings::Settings,
-    support::{pci::Function, worker::Alarm},
+    support::{count::Count, pci::Function, worker::Alarm},
 };
 use kernel::{device::Device, prelude::*, str::BStr, sync::Arc, time::Delta};
 
@@ -102,6 +102,8 @@ pub(crate) struct Card {
     pub(crate) identity: Identity,
     pub(crate) capabilities: Capabilities,
     pub(crate) profile: Profile,
+    /// The RC QPs of kernel consumers.
+    pub(crate) connections: Count,
     answers: KBox<Answers>,
 }
 
@@ -156,6 +158,7 @@ impl Card {
             },
             capabilities: report.capabilities,
             profile,
+            connections: Count::new()?,
             answers: report.answers,
         };
         Ok(Arc::new(card, GFP_KERNEL)?)

@@ -7,6 +7,7 @@ use crate::{
     firmware::Health,
     settings::Settings,
     support::{
+        count::Count,
         pci::Function,
         worker::{Alarm, Job, Worker},
     },
@@ -16,12 +17,15 @@ use kernel::{
     new_mutex,
     prelude::*,
     sync::{Arc, Mutex},
-    time::Delta,
+    time::{delay::fsleep, Delta},
 };
 
 /// How often a restart is tried before the card is left stopped.
 const RESTART_ATTEMPTS: u32 = 3;
 const RESTART_INTERVAL: Delta = Delta::from_secs(5);
+/// The consumers of a dead card get up to so many pauses to close their connections.
+const CLOSING_PAUSES: u32 = 25;
+const CLOSING_PAUSE: Delta = Delta::from_millis(200);
 
 /// All that a family must supply.
 pub(crate) trait Family: card::Family + verbs::queues::Family {}
@@ -32,6 +36,21 @@ impl<F: card::Family + verbs::queues::Family> Family for F {}
 struct Running {
     _registration: KBox<dyn Send + Sync>,
     health: Arc<Health>,
+    connections: Count,
+}
+
+impl Running {
+    /// Lets the consumers of a dead card hear of it and close their connections, before they are
+    /// removed. NVMe-oF deletes a controller that is connected then, and reconnects one that is not.
+    fn let_consumers_close(&self) {
+        for _ in 0..CLOSING_PAUSES {
+            let are_closed = self.connections.get() == 0;
+            fsleep(CLOSING_PAUSE);
+            if are_closed {
+                break;
+            }
+        }
+    }
 }
 
 enum State {
@@ -59,11 +78,12 @@ struct Shared {
 fn start<F: Family>(shared: &Shared) -> Result<Running> {
     let on_death = shared.alarm.clone();
     let card = Card::start::<F>(&shared.function, shared.model, &shared.settings, on_death)?;
-    let health = card.commands.health().clone();
+    let (health, connections) = (card.commands.health().clone(), card.connections.clone());
     let registration = verbs::register::<F>(card, shared.retained.clone())?;
     Ok(Running {
         _registration: KBox::new(registration, GFP_KERNEL)?,
         health,
+        connections,
     })
 }
 
@@ -125,7 +145,7 @@ impl Supervisor {
             running
                 .health
                 .kill(fmt!("the bus has failed, or is about to reset it"));
-            kernel::time::delay::fsleep(crate::events::TIME_TO_HEAR);
+            running.let_consumers_close();
         }
         *state = State::Stopped;
     }
@@ -144,7 +164,10 @@ impl Job for Shared {
         let dev = self.function.dev();
         let mut state = self.state.lock();
         let attempts = match &*state {
-            State::Running(running) if running.health.is_dead() => RESTART_ATTEMPTS,
+            State::Running(running) if running.health.is_dead() => {
+                running.let_consumers_close();
+                RESTART_ATTEMPTS
+            }
             State::Recovering { attempts } => *attempts,
             _ => return,
         };

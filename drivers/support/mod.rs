@@ -8,6 +8,7 @@ pub(crate) mod log;
 pub(crate) mod trace;
 
 pub(crate) mod completion;
+pub(crate) mod count;
 pub(crate) mod dma;
 pub(crate) mod dma_pool;
 pub(crate) mod irq;

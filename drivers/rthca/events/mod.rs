@@ -12,7 +12,6 @@ mod vectors;
 pub(crate) use listeners::{
     CardEvent, CardListener, CardSubscription, Event, Listener, Listeners, Subscription,
 };
-pub(crate) use monitor::TIME_TO_HEAR;
 pub(crate) use queue::{Doorbell, Hardware, QueueSetup};
 pub(crate) use vectors::Seat;
 

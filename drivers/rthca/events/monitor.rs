@@ -17,9 +17,6 @@ use kernel::{
 };
 
 const CHECK_INTERVAL: Delta = Delta::from_secs(2);
-/// The core hands events on from a work queue. This lets consumers hear of a death before they are
-/// removed.
-pub(crate) const TIME_TO_HEAR: Delta = Delta::from_millis(200);
 
 struct Monitor {
     dispatch: Arc<Dispatch>,
@@ -49,7 +46,7 @@ impl Job for Monitor {
             health.alarm().set(CHECK_INTERVAL);
         } else if !self.announced.xchg(true, Relaxed) {
             self.dispatch.announce_death();
-            self.on_death.set(TIME_TO_HEAR);
+            self.on_death.ring();
         }
     }
 }

@@ -15,6 +15,7 @@ use crate::{
     memory::Memory,
     plan::Profile,
     support::{
+        count::{Count, Counted},
         irq::{self, Line, Serving, Signal},
         machine,
         order::OnceBox,
@@ -24,10 +25,7 @@ use kernel::{
     new_mutex,
     prelude::*,
     str::CString,
-    sync::{
-        atomic::{Atomic, Relaxed},
-        Arc, Mutex,
-    },
+    sync::{Arc, Mutex},
 };
 
 const ASYNC_EVENTS_AT_ONCE: u32 = 1024 - BATCH;
@@ -61,7 +59,7 @@ struct Vector<H: Hardware> {
     small: OnceBox<Queue<H>>,
     large: OnceBox<Queue<H>>,
     asynchronous: OnceBox<Queue<H>>,
-    small_queue_cqs: Arc<Atomic<u32>>,
+    small_queue_cqs: Count,
     dispatch: Arc<Dispatch>,
     /// Only under INTx.
     level: Option<Arc<H>>,
@@ -119,7 +117,7 @@ impl<H: Hardware> irq::Handler for Vector<H> {
 pub(crate) struct Seat {
     queue_number: u8,
     interrupt: irq::Number,
-    counted_in: Option<Arc<Atomic<u32>>>,
+    _counted: Option<Counted>,
 }
 
 impl Seat {
@@ -129,14 +127,6 @@ impl Seat {
 
     pub(super) fn interrupt(&self) -> irq::Number {
         self.interrupt
-    }
-}
-
-impl Drop for Seat {
-    fn drop(&mut self) {
-        if let Some(count) = &self.counted_in {
-            count.fetch_sub(1, Relaxed);
-        }
     }
 }
 
@@ -211,7 +201,7 @@ impl<H: Hardware> Vectors<H> {
                 small: OnceBox::new(),
                 large: OnceBox::new(),
                 asynchronous: OnceBox::new(),
-                small_queue_cqs: Arc::new(Atomic::new(0), GFP_KERNEL)?,
+                small_queue_cqs: Count::new()?,
                 dispatch: dispatch.clone(),
                 level: (signal == Signal::Intx).then(|| hardware.clone()),
             };
@@ -277,13 +267,12 @@ impl<H: Hardware> AnyVectors for Vectors<H> {
         let large_number = small_number.wrapping_add(1);
 
         let _seating = self.seating.lock();
-        if queues.small_queue_cqs.load(Relaxed) < SMALL_QUEUE_CQS {
+        if queues.small_queue_cqs.get() < SMALL_QUEUE_CQS {
             self.fill(&queues.small, small_number, SMALL_QUEUE_EVENTS, line as u8)?;
-            queues.small_queue_cqs.add(1, Relaxed);
             return Ok(Seat {
                 queue_number: small_number,
                 interrupt,
-                counted_in: Some(queues.small_queue_cqs.clone()),
+                _counted: Some(queues.small_queue_cqs.add_one()),
             });
         }
         // The small queue may be empty again by the time that every CQ is here.
@@ -292,7 +281,7 @@ impl<H: Hardware> AnyVectors for Vectors<H> {
         Ok(Seat {
             queue_number: large_number,
             interrupt,
-            counted_in: None,
+            _counted: None,
         })
     }
 

@@ -40,10 +40,10 @@ strike() {
 	fi
 }
 
-# write_blocks FILE FIRST: one at a time, and counts in /tmp/acknowledged those that were.
+# write_blocks FILE: one at a time, and counts in /tmp/acknowledged those that were.
 write_blocks() {
 	local index
-	for ((index = $2; index < blocks; index++)); do
+	for ((index = 0; index < blocks; index++)); do
 		dd if=/tmp/pattern of="$1" bs="$block" skip="$index" seek="$index" count=1 \
 			oflag=direct conv=notrunc,nocreat,fsync status=none
 		echo $((index + 1)) >/tmp/acknowledged.new
@@ -55,12 +55,11 @@ has_acknowledged() {
 	(($(</tmp/acknowledged) >= $1))
 }
 
-# write_through FAILING_END FILE: leaves the writer's process id in `writer`.
+# write_through FAILING_END FILE
 write_through() {
 	head -c $((blocks * block)) /dev/urandom >/tmp/pattern
 	echo 0 >/tmp/acknowledged
-	write_blocks "$2" 0 &
-	writer=$!
+	write_blocks "$2" &
 	wait_until has_acknowledged 4
 	strike "$1"
 	note "$(</tmp/acknowledged) of $blocks writes were acknowledged when the card was back"
@@ -90,27 +89,18 @@ start_target_on_any_address() {
 }
 
 nvme_survives() {
-	local writer disk
+	local disk
 	modprobe nvme-rdma
 	defer on_server stop_target "$name"
 	on_server start_target_on_any_address "$name"
 	defer nvme disconnect --nqn "$name"
 	connect
 	write_through "$1" "$disk"
-	if [[ $1 == client ]]; then
-		# The kernel deletes a controller whose device is unregistered, so we connect anew.
-		wait "$writer" || true
-		reaches "$server_ip"
-		connect
-		write_blocks "$disk" "$(</tmp/acknowledged)"
-	else
-		wait_until has_acknowledged "$blocks"
-	fi
+	wait_until has_acknowledged "$blocks"
 	server_has /dev/ram0
 }
 
 nfs_survives() {
-	local writer
 	defer on_server stop_server
 	on_server start_server
 	mkdir -p /tmp/nfs
@@ -128,8 +118,8 @@ server=$(on_server first_end)
 on_server configure_ipoib "$server" "$server_ip" &
 configure_ipoib "$end" "$client_ip"
 (reaches "$server_ip") || ktap_exit_fail_msg "IPoIB does not reach the server"
-trial nvme_survives server
+trial nvme_survives client
+extra_trial nvme_survives server
 extra_trial nfs_survives server
-extra_trial nvme_survives client
 extra_trial nfs_survives client
 end_faults

@@ -17,6 +17,7 @@ use crate::{
         restrack::Detail,
         User,
     },
+    support::count::Counted,
     verbs::{
         data::{Management, PairRings, PairSetup},
         Device, Xrcd,
@@ -40,6 +41,7 @@ pub(crate) struct Qp<F: Family> {
     _unused_cq: Option<Lease<u32, AnyCq>>,
     /// QP0 and QP1 have numbers that are set aside.
     _slot: Option<Slot>,
+    _connection: Option<Counted>,
 }
 
 /// What a QP's context names, whether the consumer chose it or an XRC domain implies it.
@@ -218,6 +220,7 @@ impl<F: Family> Qp<F> {
             srq: links.srq.map(Srq::number),
             xrc_domain: links.xrc_domain,
         };
+        let connection = (setup.is_kernel && kind == Kind::Rc).then(|| card.connections.add_one());
         let control = Control::new(card, number, if kind.is_special() { port } else { 0 });
         Ok(try_pin_init!(Self {
             control <- new_mutex!(control),
@@ -227,6 +230,7 @@ impl<F: Family> Qp<F> {
             setup,
             _unused_cq: unused_cq,
             _slot: slot,
+            _connection: connection,
         }))
     }
 
