@@ -137,7 +137,7 @@ impl<T> Directory<T> {
         }
         // SAFETY: The key names this handler, so by the invariants the place has an occupant, and
         // that lives until the handler returns.
-        Some(unsafe { &(*place.occupant.get()).value })
+        Some(&unsafe { place.occupant.get().as_ref().unwrap_unchecked() }.value)
     }
 
     /// Visits the value under `number` with interrupts off, and tells whether there is one.
