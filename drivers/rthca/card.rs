@@ -68,7 +68,7 @@ pub(crate) trait Family {
     const FACTS: &'static plan::Family;
 
     /// Starts the firmware of a card that has been reset, and asks it what the card can do.
-    fn boot(booted: &mut Booted, model: &Model) -> Result<Report>;
+    fn boot(booted: &mut Booted, model: &Model, settings: &Settings) -> Result<Report>;
 
     fn init_hca(plan: &Plan<'_>) -> Self::InitHca;
 
@@ -117,7 +117,7 @@ impl Card {
     ) -> Result<Arc<Self>> {
         let mut booted = reset(function, &model, settings)?;
         let commands = booted.commands.clone();
-        let report = F::boot(&mut booted, &model)?;
+        let report = F::boot(&mut booted, &model, settings)?;
         if report.version < model.good_firmware {
             let (found, good) = (report.version, model.good_firmware);
             dev_warn!(

@@ -8,6 +8,7 @@ cd "$(dirname "$0")" || exit
 is_declined() {
 	modprobe rthca
 	dmesg | grep "rthca $address: .*Ethernet"
+	grep Ethernet "/sys/module/rthca/cards/$address/failure"
 	[[ ! -e /sys/bus/pci/devices/$address/driver ]] || fail "the card is bound"
 }
 

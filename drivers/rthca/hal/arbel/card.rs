@@ -20,6 +20,7 @@ use crate::{
     },
     memory::{Booted, Memory},
     plan::{self, TableKind},
+    settings::Settings,
     support::{mmio::Register, pci::Function},
 };
 use kernel::prelude::*;
@@ -45,7 +46,7 @@ impl Family for Arbel {
 
     const FACTS: &'static plan::Family = &plan::family::ARBEL;
 
-    fn boot(booted: &mut Booted, model: &Model) -> Result<Report> {
+    fn boot(booted: &mut Booted, model: &Model, _: &Settings) -> Result<Report> {
         let commands = &booted.commands;
         let info = infinihost::query_firmware(commands)?;
         match commands.try_run(EnableAttachedMemory)? {

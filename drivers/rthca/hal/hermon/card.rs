@@ -23,6 +23,7 @@ use crate::{
     },
     memory::{self, Booted, Keys, Kind, Memory, RegionSpec, Translation},
     plan::{self, power_of_two, Log2, Span, TableKind},
+    settings::Settings,
     support::{irq::Signal, machine, mmio::Register, pci::Function},
 };
 use kernel::{page::PAGE_SIZE, prelude::*};
@@ -62,7 +63,7 @@ impl Family for Hermon {
 
     const FACTS: &'static plan::Family = &plan::family::HERMON;
 
-    fn boot(booted: &mut Booted, _model: &Model) -> Result<Report> {
+    fn boot(booted: &mut Booted, _model: &Model, settings: &Settings) -> Result<Report> {
         let commands = &booted.commands;
         let info = commands.run(Query::<FirmwareInfo>::card())?;
         let version = Version::new(info.major(), info.minor(), info.subminor());
@@ -85,7 +86,7 @@ impl Family for Hermon {
         let _ = commands.try_run(StaticConfig::new().with_set_page_size(true))?;
 
         let limits = commands.run(Query::<DeviceLimits>::card())?;
-        let port = query_ports(commands, limits.ports())?;
+        let port = query_ports(commands, settings, limits.ports())?;
         let mut answers = Answers::new()?;
         answers.firmware = info.raw();
         answers.limits = limits.raw();
@@ -147,15 +148,14 @@ impl Family for Hermon {
 }
 
 /// The limits of the first port. Declines a card with a port that cannot run InfiniBand.
-fn query_ports(commands: &Commands, count: u8) -> Result<PortLimits> {
+fn query_ports(commands: &Commands, settings: &Settings, count: u8) -> Result<PortLimits> {
     let mut first = None;
     for number in 1..=count.min(2) {
         let port = commands.run(Query::<PortLimits>::port(number))?;
         if !port.infiniband() {
-            dev_notice!(
-                commands.function().dev(),
-                "port {number} is an Ethernet port, which rthca cannot drive; leaving the card to mlx4_core\n"
-            );
+            settings.fail(format_args!(
+                "port {number} is an Ethernet port, which rthca cannot drive; leaving the card to mlx4_core"
+            ));
             return Err(ENODEV);
         }
         first.get_or_insert(port);

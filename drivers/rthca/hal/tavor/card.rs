@@ -18,6 +18,7 @@ use crate::{
     },
     memory::{Booted, Memory},
     plan::{self, TableKind},
+    settings::Settings,
     support::mmio::Register,
 };
 use kernel::prelude::*;
@@ -32,7 +33,7 @@ impl Family for Tavor {
 
     const FACTS: &'static plan::Family = &plan::family::TAVOR;
 
-    fn boot(booted: &mut Booted, _model: &Model) -> Result<Report> {
+    fn boot(booted: &mut Booted, _model: &Model, _: &Settings) -> Result<Report> {
         let commands = &booted.commands;
         commands.run(Order(Opcode::SysEn))?;
         booted.card_memory = Some(Closing::new(commands, Order(Opcode::SysDis)));
