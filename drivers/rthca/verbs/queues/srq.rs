@@ -49,7 +49,8 @@ impl<F: Family> Srq<F> {
         user: Option<User<'_, Device<F>>>,
     ) -> Result<Self> {
         let card = &device.card;
-        if device.attributes.max_srq == 0 {
+        // A kernel's poll finds a request through its QP, and an XRC target has no CQ to join.
+        if device.attributes.max_srq == 0 || request.xrc.is_some() && user.is_none() {
             return Err(EOPNOTSUPP);
         }
         let (limits, asked) = (&card.capabilities.queues, request.capacity);
