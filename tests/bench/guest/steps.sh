@@ -162,6 +162,7 @@ step_unload() {
 	for module in rthca ib_mthca mlx4_ib mlx4_core; do
 		[[ ! -d /sys/module/$module ]] || modules+=("$module")
 	done
+	sleep 2 # ib_mthca oopses if it goes while the core still has a port's event to handle.
 	note-commands unload 0
 	timed unload unload
 	note-commands unload 1
