@@ -18,11 +18,11 @@ echoes() {
 	server_succeeds
 }
 
+# The kernel sets the largest MTU that the mode and the card allow.
 set_mode() {
 	local netdev
 	netdev=$(netdev_of "$1")
 	echo "$2" >"/sys/class/net/$netdev/mode"
-	ip link set "$netdev" mtu "$3"
 	ip neighbour flush dev "$netdev"
 }
 
@@ -32,8 +32,8 @@ set_modes() {
 }
 
 connected_mode() {
-	defer set_modes datagram 2044
-	set_modes connected 65520
+	defer set_modes datagram
+	set_modes connected
 	reaches "$server_ip"
 	# No datagram can be this long.
 	wait_until ping -c 1 -W 1 -M 'do' -s 60000 "$server_ip"
