@@ -14,15 +14,21 @@ from .tally import Outcome, Tally
 
 
 def _run(jobs: list[Job], width: int) -> Tally:
-    total = Tally()
+    total, failed = Tally(), []
     pool = ThreadPoolExecutor(width)
     try:
-        for finished in as_completed([pool.submit(job.run) for job in jobs]):
+        running = {pool.submit(job.run): job for job in jobs}
+        for finished in as_completed(running):
             tally, report = finished.result()
             print(report, flush=True)
             total += tally
+            if tally[Outcome.FAILED]:
+                failed.append(running[finished])
     finally:
         pool.shutdown(cancel_futures=True)
+    # Their reports have scrolled away by now.
+    for job in failed:
+        print(f"FAIL {job.name}", *job.causes(), sep="\n     ")
     return total
 
 

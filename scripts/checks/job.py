@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """One command whose output and exit status are judged."""
 
+import re
 import subprocess
 import time
 from collections.abc import Callable
@@ -12,6 +13,9 @@ from .tally import Outcome, Tally, describe, of_step
 
 LOGS = CHECKOUT / "build/logs"
 LINES_SHOWN = 200
+CAUSES_SHOWN = 8
+# What a failed case printed, its verdict, and what the virtual card objected to.
+CAUSE = re.compile(r"[# ]*(# \| |not ok |FAIL|error|vhca\| .*complaint)")
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,11 @@ class Job:
     def log(self) -> Path:
         """Where the output is kept."""
         return LOGS / f"{self.name}.log"
+
+    def causes(self) -> list[str]:
+        """Return the first lines of the last run's output that say what went wrong."""
+        lines = self.log.read_text(errors="replace").splitlines()
+        return [line for line in lines if CAUSE.match(line)][:CAUSES_SHOWN]
 
     def run(self) -> tuple[Tally, str]:
         """Return the cases, and a report that has the output if any failed."""
