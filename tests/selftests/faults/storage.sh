@@ -8,7 +8,7 @@ cd "$(dirname "$0")" || exit
 . ../workloads/peer.sh
 . ../workloads/servers.sh
 
-name=nqn.2000-01.test.rthca:faults
+nqn=nqn.2000-01.test.rthca:faults
 block=$((64 << 10))
 blocks=24
 
@@ -72,7 +72,7 @@ server_has() {
 }
 
 connect() {
-	nvme connect --transport rdma --traddr "$server_ip" --trsvcid 4420 --nqn "$name" \
+	nvme connect --transport rdma --traddr "$server_ip" --trsvcid 4420 --nqn "$nqn" \
 		--keep-alive-tmo 10 --reconnect-delay 1 --nr-io-queues 1 --queue-size 16
 	wait_until find_disk
 }
@@ -91,9 +91,9 @@ start_target_on_any_address() {
 nvme_survives() {
 	local disk
 	modprobe nvme-rdma
-	defer on_server stop_target "$name"
-	on_server start_target_on_any_address "$name"
-	defer nvme disconnect --nqn "$name"
+	defer on_server stop_target "$nqn"
+	on_server start_target_on_any_address "$nqn"
+	defer nvme disconnect --nqn "$nqn"
 	connect
 	write_through "$1" "$disk"
 	wait_until has_acknowledged "$blocks"
