@@ -101,6 +101,8 @@ nvme_survives() {
 }
 
 nfs_survives() {
+	# The client holds a dead device until its request to disconnect has timed out, after 100 s.
+	local patience=$((3 * patience))
 	defer on_server stop_server
 	on_server start_server
 	mkdir -p /tmp/nfs
