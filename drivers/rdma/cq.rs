@@ -63,9 +63,9 @@ pub(crate) trait Operations: Driver {
     /// Sets the interrupt moderation of a queue.
     fn moderate_cq(&self, cq: &Self::Cq, moderation: Moderation) -> Result;
 
-    /// Ends the calls of a queue's completion handler, and waits for one that is running.
+    /// Drops every [`CqHandle`] of a queue, which ends the calls of its completion handler.
     ///
-    /// The core then stops the poller that the handler wakes, and destroys the queue.
+    /// Once they are gone, the core stops the poller that the handler wakes, and destroys the queue.
     fn silence_cq(&self, cq: &Self::Cq);
 }
 
@@ -159,9 +159,11 @@ unsafe extern "C" fn moderate<D: Operations>(
 /// # Safety
 ///
 /// Only the core may call this, through the table that [`install`] filled.
-unsafe extern "C" fn silence<D: Operations>(cq: *mut bindings::ib_cq) -> c_int {
+unsafe extern "C" fn silence<D: Operations>(raw: *mut bindings::ib_cq) -> c_int {
     // SAFETY: The core destroys the queue only after this returns.
-    let cq = unsafe { Cq::<D>::from_raw(cq) };
+    let cq = unsafe { Cq::<D>::from_raw(raw) };
     cq.driver().silence_cq(cq);
+    // SAFETY: As above. A handle that was left could wake the poller after the core has stopped it.
+    unsafe { Cq::<D>::wait_for_handles(raw) };
     0
 }

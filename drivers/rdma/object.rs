@@ -113,10 +113,12 @@ impl<D, C, T> Object<D, C, T> {
         unsafe { Self::wait_for_handles(raw) };
     }
 
+    /// Waits until no [`Handle`] is left.
+    ///
     /// # Safety
     ///
     /// `raw` must start a live allocation of [`Self::SIZE`] bytes that began zeroed.
-    unsafe fn wait_for_handles(raw: *mut C) {
+    pub(super) unsafe fn wait_for_handles(raw: *mut C) {
         // SAFETY: The counter lies inside the allocation, and zero is a valid value for it.
         let handles = unsafe { &(*raw.cast::<Self>()).handles };
         // Handles go with the data that holds them, so a wait is too rare to deserve a wake-up.
