@@ -33,7 +33,3 @@ pub const REGISTER_BAR_SIZE: usize = 1 << 20;
 pub const UAR_BAR: u32 = 2;
 /// The BAR of an InfiniHost's on-card memory, unless that is hidden.
 pub const DDR_BAR: u32 = 4;
-
-/// The configuration words, by byte offset, that open a window into the card's registers. They are
-/// left alone when configuration space is saved and restored around a reset.
-pub const CONFIG_GATEWAY: [usize; 2] = [22 * 4, 23 * 4];

@@ -46,14 +46,6 @@ layout! {
         integrity, with_integrity: u8 = 0x10[1:0];
     }
 
-    /// The output of a `SYS_EN` that failed with a memory error.
-    pub struct DdrFailure[0x08] {
-        syndrome, with_syndrome: u8 = 0x04[9:6];
-        socket, with_socket: u8 = 0x04[5:4];
-        slave_address, with_slave_address: u8 = 0x04[3:1];
-        spd_from_flash, with_spd_from_flash: bool = 0x04[0];
-    }
-
     /// The answer to `QUERY_DEV_LIM`.
     pub struct DeviceLimits[0x100] {
         /// Tavor's queues hold one entry fewer.
