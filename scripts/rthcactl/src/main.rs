@@ -2,6 +2,7 @@
 
 //! The administrator's command: shows and plans resource profiles, and applies the port policy.
 
+mod file;
 mod output;
 mod ports;
 mod profile;

@@ -3,7 +3,7 @@
 //! `rthcactl ports watch`: applies a policy over and over, and follows its file.
 
 use super::{load, memory::Memory, port::Key, report::Report, wish::Aspects, ApplyArguments};
-use crate::output::Format;
+use crate::{file, output::Format};
 use anyhow::{Context, Result};
 use clap::Args;
 use port_policy::Policy;
@@ -170,11 +170,7 @@ impl Watcher {
         let Some(path) = &self.arguments.state else {
             return Ok(());
         };
-        let mut draft = path.clone().into_os_string();
-        draft.push(".new");
         let json = serde_json::to_vec(&Vec::from_iter(&self.memory.governed))?;
-        fs::write(&draft, json)
-            .and_then(|()| fs::rename(&draft, path))
-            .with_context(|| path.display().to_string())
+        file::replace(path, &json)
     }
 }

@@ -3,7 +3,7 @@
 //! Which driver each card gets at boot.
 
 use super::card::{parse_address, Card, Driver};
-use super::system;
+use crate::file;
 use anyhow::{anyhow, ensure, Context, Result};
 use clap::ValueEnum;
 use std::{collections::BTreeMap, fmt, path::Path, str::FromStr};
@@ -18,7 +18,7 @@ pub struct Choice(BTreeMap<Option<String>, Driver>);
 
 impl Choice {
     pub fn load() -> Result<Self> {
-        let bytes = system::read_if_present(Path::new(FILE))?;
+        let bytes = file::read_if_present(Path::new(FILE))?;
         String::from_utf8_lossy(&bytes).parse().context(FILE)
     }
 
@@ -28,7 +28,7 @@ impl Choice {
         } else {
             String::new()
         };
-        system::replace(Path::new(FILE), text.as_bytes())
+        file::replace(Path::new(FILE), text.as_bytes())
     }
 
     pub fn set(&mut self, address: Option<String>, driver: Driver) {

@@ -4,6 +4,7 @@
 
 use super::card::{Card, Driver, RTHCA};
 use super::{choice::Choice, system};
+use crate::file;
 use anyhow::{anyhow, Result};
 use plan::{family, Family, Origin, Request};
 use serde::Serialize;
@@ -43,7 +44,7 @@ pub struct Edits {
 impl Edits {
     pub fn commit(self) -> Result<Vec<Carried>> {
         for (path, contents) in &self.files {
-            system::replace(path, contents)?;
+            file::replace(path, contents)?;
         }
         Ok(self.options)
     }
@@ -146,7 +147,7 @@ pub fn carry_over(cards: &[&Card]) -> Result<Edits> {
     let mut edits = Edits::default();
     for family in family::ALL {
         if cards.iter().any(|card| card.family == family) {
-            let file = system::read_if_present(&profile_file(family.name))?;
+            let file = file::read_if_present(&profile_file(family.name))?;
             edits.carry(family, &file, &configuration)?;
         }
     }
@@ -162,7 +163,7 @@ pub fn take_back(choice: &Choice, cards: &[Card]) -> Result<Edits> {
             .any(|card| card.family == family && choice.of(card) == Driver::Rthca)
         {
             let path = profile_file(family.name);
-            let contents = without_our_lines(&system::read_if_present(&path)?);
+            let contents = without_our_lines(&file::read_if_present(&path)?);
             edits.files.push((path, contents));
         }
     }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Files, tools and the boot process of the machine.
+//! The tools and the boot process of the machine.
 
 use super::choice::Choice;
 use anyhow::{ensure, Context, Result};
@@ -8,7 +8,6 @@ use rustix::fs::{flock, FlockOperation};
 use std::{
     env, fmt,
     fs::{self, File},
-    io::{ErrorKind, Write},
     path::{Path, PathBuf},
     process::Command,
 };
@@ -20,33 +19,6 @@ const INITRAMFS_TOOLS: [(&str, &[&str]); 2] = [
     ("update-initramfs", &["-u", "-k", "all"]),
     ("dracut", &["--regenerate-all", "--force", "--quiet"]),
 ];
-
-pub fn read_if_present(path: &Path) -> Result<Vec<u8>> {
-    match fs::read(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
-        contents => contents.with_context(|| path.display().to_string()),
-    }
-}
-
-/// Gives a file new contents, all or nothing. With none, the file is removed.
-pub fn replace(path: &Path, contents: &[u8]) -> Result<()> {
-    let write = || {
-        if contents.is_empty() {
-            return fs::remove_file(path);
-        }
-        let path = path.canonicalize().unwrap_or(path.into());
-        path.parent().map(fs::create_dir_all).transpose()?;
-        let draft = path.with_extension("new");
-        let mut file = File::create(&draft)?;
-        file.write_all(contents)?;
-        file.sync_all()?;
-        fs::rename(draft, path)
-    };
-    if read_if_present(path)? == contents {
-        return Ok(());
-    }
-    write().with_context(|| format!("cannot write {}", path.display()))
-}
 
 /// Waits until no other `rthcactl use` is at work, and keeps them out while the file is open.
 pub fn lock() -> Result<File> {
