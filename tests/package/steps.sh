@@ -91,6 +91,23 @@ ipoib_works() {
 	"$selftests/traffic/ipoib.sh"
 }
 
+is_capped() {
+	[[ $(cat "/sys/bus/pci/devices/$arbel"/infiniband/*/ports/1/rate) == *SDR* ]]
+}
+
+port_service_works() {
+	defer systemctl disable --now rthca-ports
+	defer rm /etc/rthca/ports.conf
+	defer fabric-up --stop
+	fabric-up
+	! is_capped || fail "the link is slow already"
+	echo 'default LinkSpeed=SDR' >/etc/rthca/ports.conf
+	systemctl enable --now rthca-ports
+	(wait_until is_capped) || fail "$(journalctl --unit rthca-ports)"
+	grep -x 1 "/sys/bus/pci/devices/$arbel"/infiniband/*/ports/1/link_policy/speed
+	wait_until test -s /var/lib/rthca/ports.json
+}
+
 unsupported_kernel_installs() {
 	apt-get install --yes --no-install-recommends linux-{image,headers}-amd64/trixie 2>&1 | tee /tmp/told
 	linux-version list | grep -vxF "$(uname -r)" >/root/unsupported
@@ -113,7 +130,7 @@ leaves_nothing() {
 	local left
 	initramfs_files
 	! grep rthca /tmp/files || fail "the initramfs has those"
-	left=$(find /etc /usr /var/{cache,lib/dkms} -path '*rthca*' -type f | sort | xargs)
+	left=$(find /etc /usr /var/{cache,lib} -path '*rthca*' -type f | sort | xargs)
 	expect_equal "what is left" "$left" "/usr/lib/firmware/rthca/$sinai.conf /usr/lib/firmware/rthca/hermon.conf"
 }
 
@@ -132,6 +149,7 @@ switched)
 	check "a card that it declines goes to the stock driver" declined_card_is_explained
 	check "udev loads the same upper layers" same_layers
 	check "IPoIB works" ipoib_works
+	check "the port policy's service caps a link" port_service_works
 	check "apt installs an unsupported kernel, and is told so" unsupported_kernel_installs
 	;;
 unsupported)
