@@ -195,6 +195,7 @@ judged() {
 		"$@"
 	)
 	status=$?
+	((status != 1)) || [[ $driver != rthca ]] || tail -n 12 <(dmesg) /run/opensm.log
 	reports=$(dmesg | grep -E -m 1 -o '(BUG[: ]|WARNING: |Oops|UBSAN: |DMAR: .*fault).*')
 	[[ $reports != *@(BUG|Oops)* ]] || touch /tmp/stuck
 	vhcactl expect-end || status=1
