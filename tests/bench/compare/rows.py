@@ -134,6 +134,9 @@ def _hot_results(stock: Figures, rthca: Figures) -> Iterator[Result]:
     if not ratios:
         return
     yield mean("Posts and polls: geometric mean", list(ratios), MEAN_TARGET)
+    for title, batched in (("Calls for one request", False), ("Calls for 16", True)):
+        if labels := [label for label in ratios if ("/16 " in label) == batched]:
+            yield mean(f"{title}: geometric mean", labels, None)
     for verb in HOT_VERBS:
         if labels := [label for label in ratios if label.startswith(verb)]:
             yield mean(f"{verb[:-1]} alone: geometric mean", labels, None)
