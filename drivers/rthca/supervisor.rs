@@ -16,6 +16,7 @@ use crate::{
 use kernel::{
     new_mutex,
     prelude::*,
+    static_lock_class,
     sync::{Arc, Mutex},
     time::{delay::fsleep, Delta},
 };
@@ -104,7 +105,7 @@ impl Supervisor {
                 function,
                 model,
                 retained: Retained::new()?,
-                alarm: Alarm::new()?,
+                alarm: Alarm::new(c"rthca_recovery", static_lock_class!())?,
             }),
             GFP_KERNEL,
         )?;

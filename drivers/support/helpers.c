@@ -39,9 +39,11 @@ struct pci_dev *rthca_helper_pci_upstream_bridge(struct pci_dev *dev)
 	return pci_upstream_bridge(dev);
 }
 
-void rthca_helper_init_delayed_work(struct delayed_work *work, work_func_t function)
+void rthca_helper_init_delayed_work(struct delayed_work *work, work_func_t function,
+				    const char *name, struct lock_class_key *key)
 {
 	INIT_DELAYED_WORK(work, function);
+	lockdep_init_map(&work->work.lockdep_map, name, key, 0);
 }
 
 void rthca_helper_lock_device(struct device *dev)

@@ -5,7 +5,7 @@
 use crate::bindings;
 use kernel::{
     prelude::*,
-    sync::{Arc, SetOnce},
+    sync::{Arc, LockClassKey, SetOnce},
     time::{msecs_to_jiffies, Delta, Jiffies},
     types::Opaque,
 };
@@ -40,13 +40,17 @@ unsafe impl Send for Alarm {}
 unsafe impl Sync for Alarm {}
 
 impl Alarm {
-    pub(crate) fn new() -> Result<Arc<Self>> {
+    /// `name` and `class` are lockdep's. Each kind of job needs its own, since one may wait for
+    /// another.
+    pub(crate) fn new(name: &'static CStr, class: Pin<&'static LockClassKey>) -> Result<Arc<Self>> {
+        let (name, class) = (name.as_char_ptr(), class.as_ptr());
         Arc::pin_init(
             pin_init!(Self {
                 // INVARIANT: The work starts disabled.
-                // SAFETY: `slot` is valid for writes, and stays pinned.
+                // SAFETY: `slot` is valid for writes, and stays pinned. The name and the class are
+                // static.
                 work <- Opaque::ffi_init(|slot| unsafe {
-                    bindings::init_delayed_work(slot, Some(Self::run));
+                    bindings::init_delayed_work(slot, Some(Self::run), name, class);
                     bindings::disable_delayed_work(slot);
                 }),
                 job <- kernel::new_mutex!(None),

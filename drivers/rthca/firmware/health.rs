@@ -12,6 +12,7 @@ use crate::{
 use kernel::{
     fmt, new_mutex,
     prelude::*,
+    static_lock_class,
     sync::{
         atomic::{Acquire, AtomicFlag, Release},
         Arc, Mutex, SetOnce,
@@ -40,7 +41,7 @@ impl Health {
                 dying <- new_mutex!(()),
                 command_word: function.register(REGISTER_BAR, (HCR + Hcr::CONTROL) as u64)?,
                 error_buffer: SetOnce::new(),
-                alarm: Alarm::new()?,
+                alarm: Alarm::new(c"rthca_monitor", static_lock_class!())?,
             }),
             GFP_KERNEL,
         )

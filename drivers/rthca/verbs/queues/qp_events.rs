@@ -11,6 +11,7 @@ use crate::{
 use kernel::{
     new_spinlock_irq,
     prelude::*,
+    static_lock_class,
     sync::{Arc, SpinLockIrq},
 };
 
@@ -77,7 +78,7 @@ impl QpEvents {
     pub(super) fn new(card: &Card, number: u32, consumer: QpHandle, has_srq: bool) -> Result<Self> {
         let relay = try_pin_init!(Relay {
             backlog <- new_spinlock_irq!(Backlog::default()),
-            alarm: Alarm::new()?,
+            alarm: Alarm::new(c"rthca_qp_events", static_lock_class!())?,
             consumer,
             has_srq,
         });

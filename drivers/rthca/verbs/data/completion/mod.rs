@@ -246,7 +246,7 @@ impl<F: Family> CompletionRing<F> {
             serves_srq: Shared::new(false),
             events: Shared::new(0),
             armed: Atomic::new(0),
-            waker: Alarm::new()?,
+            waker: Alarm::new(c"rthca_cq_wake", static_lock_class!())?,
             number,
             function: card.function.clone(),
         });
