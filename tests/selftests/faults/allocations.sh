@@ -4,6 +4,7 @@
 # Allocations that fail. All but the first case need a kernel with fault injection.
 cd "$(dirname "$0")" || exit
 . ./victim.sh
+. ../kernel_verbs/module.sh
 
 injectors=(/sys/kernel/debug/fail{slab,_page_alloc})
 
@@ -89,21 +90,33 @@ verb_allocations() {
 	carries_traffic
 }
 
+# spare FUNCTION: no allocation fails that it is among the callers of.
+spare() {
+	local start end
+	read -r start end < <(sort /proc/kallsyms | grep -A 1 " $1\s" | cut -d ' ' -f 1 | xargs)
+	defer set_injectors reject-start 0 reject-end 0
+	set_injectors reject-start "0x$start" reject-end "0x$end"
+}
+
 single_pages_only() {
 	local pages=${injectors[1]}
 	unbind
 	aim_at_driver 32 mlx4_core
+	# The core's own tables of a port's files are larger than a page.
+	spare ib_register_device
 	echo 1 >"$pages/min-order"
 	echo 0 >"$pages/verbose"
 	echo 100 >"$pages/probability"
 	bind || fail "the probe fails"
 	carries_traffic
 	./lifetime "$device"
+	kernel_case qp_maxima_work "$end" "$end"
 }
 
 begin_faults
 trial locked_memory
 if [[ -d ${injectors[0]} ]]; then
+	load_kernel_verbs
 	trial single_pages_only
 	trial verb_allocations
 	trial probe_allocations
