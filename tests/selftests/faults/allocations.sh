@@ -90,27 +90,49 @@ verb_allocations() {
 	carries_traffic
 }
 
-# spare FUNCTION: no allocation fails that it is among the callers of.
+# spare PATTERN: no allocation fails that is called from the span of those kernel symbols.
 spare() {
 	local start end
-	read -r start end < <(sort /proc/kallsyms | grep -A 1 " $1\s" | cut -d ' ' -f 1 | xargs)
+	read -r start end < <(sort /proc/kallsyms | grep -A 1 -E "$1" | sed -n '1p;$p' | cut -d ' ' -f 1 | xargs)
 	defer set_injectors reject-start 0 reject-end 0
 	set_injectors reject-start "0x$start" reject-end "0x$end"
 }
 
-single_pages_only() {
-	local pages=${injectors[1]}
-	unbind
+# refuse_pages ORDER: that one and all above it.
+refuse_pages() {
 	aim_at_driver 32 mlx4_core
-	# The core's own tables of a port's files are larger than a page.
-	spare ib_register_device
-	echo 1 >"$pages/min-order"
-	echo 0 >"$pages/verbose"
-	echo 100 >"$pages/probability"
-	bind || fail "the probe fails"
+	set_injectors verbose 0 min-order "$1"
+	echo 100 >"${injectors[1]}/probability"
+}
+
+everything_works() {
 	carries_traffic
 	./lifetime "$device"
 	kernel_case qp_maxima_work "$end" "$end"
+}
+
+# KASAN pads an object of one page to two, so the heap has a case of its own.
+single_pages_only() {
+	unbind
+	refuse_pages 1
+	spare ' [tT] (new_slab|allocate_slab|___kmalloc_large_node)$'
+	bind || fail "the probe fails"
+	everything_works
+}
+
+small_objects_only() {
+	local two_pages=/sys/kernel/slab/kmalloc-8k/failslab
+	unbind
+	refuse_pages 2
+	defer set_injectors cache-filter N
+	defer eval "echo 0 >$two_pages"
+	echo 1 >"$two_pages"
+	set_injectors cache-filter Y probability 100
+	# The core's own device, and its tables of a port's files, are larger than a page.
+	spare ' [tT] .*\[ib_core\]$'
+	bind || fail "the probe fails"
+	set_injectors reject-start 0 reject-end 0
+	everything_works
 }
 
 begin_faults
@@ -118,6 +140,7 @@ trial locked_memory
 if [[ -d ${injectors[0]} ]]; then
 	load_kernel_verbs
 	trial single_pages_only
+	trial small_objects_only
 	trial verb_allocations
 	trial probe_allocations
 fi
