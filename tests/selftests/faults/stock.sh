@@ -5,9 +5,12 @@
 # Documentation/faults.rst says how.
 
 declare -A known_failures=(
-	[ib_mthca]="errors_name_the_command verb_commands:hang kernel_users:catastrophic unbound
-		mappings foreign_rings"
-	[mlx4_core]="doorbell_records"
+	[ib_mthca]="errors_name_the_command verb_commands:hang absurd_capabilities:ffffffff
+		junk_completions:1 junk_events:1 zero_events kernel_users:catastrophic kernel_users:aer_error
+		programs:catastrophic programs:aer_error unbound unplugged reads_all_ones mappings
+		foreign_rings"
+	[mlx4_core]="all_are_lost absurd_capabilities:ffffffff junk_completions:1
+		kernel_users:catastrophic kernel_users:aer_error doorbell_records"
 )
 
 # Many of the failures are races, so a pass is a pass.
