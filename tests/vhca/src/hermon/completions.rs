@@ -82,7 +82,8 @@ impl Hermon {
                 entry_size(self.settings.large_cqes()),
             )?,
             record: context.record_address(),
-            clock: context.timestamps().then_some(self.clock),
+            // mlx4 asks any card for timestamps if a program does.
+            clock: (context.timestamps() && self.model.limits.timestamps()).then_some(self.clock),
             inspects: self.settings.ipoib_checksum(),
         })
     }
@@ -95,10 +96,6 @@ impl Hermon {
             "the CQ starts in error"
         );
         require!(!context.collapsed(), "no InfiniBand driver collapses a CQ");
-        require!(
-            limits.timestamps() || !context.timestamps(),
-            "the card does not offer timestamps"
-        );
         require!(
             context.record_address() % 8 == 0,
             "the doorbell record is not aligned"
