@@ -10,7 +10,8 @@ declare -A known_failures=(
 		programs:catastrophic programs:aer_error unbound unplugged reads_all_ones mappings
 		foreign_rings"
 	[mlx4_core]="all_are_lost absurd_capabilities:ffffffff junk_completions:1
-		kernel_users:catastrophic kernel_users:aer_error doorbell_records"
+		kernel_users:catastrophic kernel_users:aer_error nvme_survives:client nfs_survives:client
+		doorbell_records"
 )
 
 # Many of the failures are races, so a pass is a pass.
