@@ -217,8 +217,9 @@ trial() {
 	check "$name" as_driver_is_known_to "$@"
 	[[ ! -e /tmp/notes ]] || { sed 's/^/# /' /tmp/notes && rm /tmp/notes; }
 	[[ ! -e /tmp/stuck ]] || return 0
-	(restore) &>/tmp/restore.log || touch /tmp/stuck
-	[[ ! -e /tmp/stuck || $driver != rthca ]] || check "$device is well again" fail "$(</tmp/restore.log)"
+	(restore) &>/tmp/restore.log && return
+	touch /tmp/stuck
+	[[ $driver != rthca ]] || check "$device is well again" fail "$(</tmp/restore.log)"
 }
 
 extra_trial() {
