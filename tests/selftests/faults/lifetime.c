@@ -28,7 +28,7 @@ static int verbs_to_live = -1, only_error;
 static void after(const char *verb, int error)
 {
 	/* The RDMA core says this when it cannot allocate page tables for a doorbell page. */
-	if (error == EAGAIN && strstr(verb, "open_named"))
+	if (only_error == ENOMEM && error == EAGAIN && strstr(verb, "open_named"))
 		error = ENOMEM;
 	if (error) {
 		printf("%.*s: %s\n", (int)strcspn(verb, "("), verb, strerrorname_np(error) ?: "?");
