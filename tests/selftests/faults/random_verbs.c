@@ -43,6 +43,7 @@ static bool fuzzing;
 struct pool {
 	pthread_t thread;
 	unsigned int seed;
+	int requests;
 	struct ibv_mr *mrs[SLOTS];
 	struct ibv_cq *cqs[SLOTS];
 	struct ibv_srq *srqs[SLOTS];
@@ -138,6 +139,7 @@ static void post(struct pool *pool)
 
 	if (!qp || !local || !remote || !pool->ah || qp->state < IBV_QPS_RTS)
 		return;
+	pool->requests += 2;
 	piece = (struct ibv_sge){ (uintptr_t)local->addr, local->length, local->lkey };
 	if (qp->srq)
 		ibv_post_srq_recv(qp->srq, &receive, &refused_receive);
@@ -164,6 +166,9 @@ static void use_cq(struct pool *pool)
 	if (!cq)
 		return;
 	ibv_req_notify_cq(cq, random_below(2));
+	/* libmthca hangs in resizing a CQ that has been overfilled, and crashes in polling one. */
+	if (pool->requests > cq->cqe)
+		return;
 	if (!random_below(4))
 		ibv_resize_cq(cq, some_size(10));
 	ibv_poll_cq(cq, COUNT(completions), completions);
