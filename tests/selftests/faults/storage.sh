@@ -121,7 +121,8 @@ on_server configure_ipoib "$server" "$server_ip" &
 configure_ipoib "$end" "$client_ip"
 (reaches "$server_ip") || ktap_exit_fail_msg "IPoIB does not reach the server"
 trial nvme_survives client
+extra_trial nfs_survives client
+model=$(vhcactl --node 2 stats | jq --raw-output '.[0].model')
 extra_trial nvme_survives server
 extra_trial nfs_survives server
-extra_trial nfs_survives client
 end_faults
