@@ -25,7 +25,7 @@ cannot_be_had() {
 }
 
 busy_bit_is_stuck() {
-	cannot_be_had stuck-busy 'QUERY_FW|busy'
+	cannot_be_had stuck-busy 'SYS_EN|QUERY_FW|busy'
 }
 
 semaphore_is_held() {
