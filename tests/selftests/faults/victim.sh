@@ -181,6 +181,12 @@ restore() {
 	wait_until is_back
 }
 
+show_state() {
+	tail -n 12 <(dmesg) /run/opensm.log
+	echo "the card's ports: $(stat_of '[.ports[].state]')"
+	grep -s . "/sys/class/infiniband/$device"/ports/*/state
+}
+
 # Whatever else a case wants, neither the kernel nor the card may have objected.
 judged() {
 	local status reports
@@ -195,7 +201,7 @@ judged() {
 		"$@"
 	)
 	status=$?
-	((status != 1)) || [[ $driver != rthca ]] || tail -n 12 <(dmesg) /run/opensm.log
+	((status != 1)) || [[ $driver != rthca ]] || show_state
 	reports=$(dmesg | grep -E -m 1 -o '(BUG[: ]|WARNING: |Oops|UBSAN: |DMAR: .*fault).*')
 	[[ $reports != *@(BUG|Oops)* ]] || touch /tmp/stuck
 	vhcactl expect-end || status=1
@@ -219,7 +225,7 @@ trial() {
 	[[ ! -e /tmp/stuck ]] || return 0
 	(restore) &>/tmp/restore.log && return
 	touch /tmp/stuck
-	[[ $driver != rthca ]] || check "$device is well again" fail "$(</tmp/restore.log)"
+	[[ $driver != rthca ]] || check "$device is well again" fail "$(cat /tmp/restore.log && show_state)"
 }
 
 extra_trial() {
