@@ -86,12 +86,21 @@ is_bound() {
 	[[ -e /sys/bus/pci/devices/$address/driver ]]
 }
 
+# opensm ignores the traps of a link that flaps, and can then miss its last change for good.
+next_sweep=0
+ask_for_sweep() {
+	((SECONDS >= next_sweep)) || return 0
+	next_sweep=$((SECONDS + 5))
+	kill -HUP "$(</run/opensm.pid)"
+}
+
 # The victim is there under its old name, and its ports are Active.
 is_back() {
 	local port state
 	for port in 1 "${end#*:}"; do
-		read -r state <"/sys/bus/pci/devices/$address/infiniband/$device/ports/$port/state" &&
-			[[ $state == *ACTIVE ]] || return
+		read -r state <"/sys/bus/pci/devices/$address/infiniband/$device/ports/$port/state" || return
+		[[ $state != *@(INIT|ARMED) ]] || ask_for_sweep
+		[[ $state == *ACTIVE ]] || return
 	done 2>/dev/null
 }
 
