@@ -126,7 +126,10 @@ probe_fails() {
 
 # What the card and the kernel hold for processes.
 holdings() {
-	stat_of '.objects | del(.eqs)'
+	# A vector keeps the EQ that its first CQ gave it, and on InfiniHost the ring is a region.
+	local rings=.eqs
+	[[ $device != mlx4* ]] || rings=0
+	stat_of ".objects | .regions -= $rings | del(.eqs)"
 	echo >/proc/sys/vm/stat_refresh # Otherwise the counters lag by up to a second.
 	awk '/^nr_foll_pin_acquired/ { pins += $2 } /^nr_foll_pin_released/ { pins -= $2 }
 		END { print pins + 0, "pinned pages" }' /proc/vmstat
