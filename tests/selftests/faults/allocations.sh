@@ -48,6 +48,20 @@ aim_at_driver() {
 	dmesg --console-level 5
 }
 
+# spare PATTERN: no allocation fails that is called from the span of those kernel symbols.
+spare() {
+	local start end
+	read -r start end < <(sort /proc/kallsyms | grep -A 1 -E "$1" | sed -n '1p;$p' | cut -d ' ' -f 1 | xargs)
+	[[ -n $end ]] || fail "no symbol matches $1"
+	defer set_injectors reject-start 0 reject-end 0
+	set_injectors reject-start "0x$start" reject-end "0x$end"
+}
+
+# It would add a silent point after each real one, and a sweep's strides could meet only those.
+spare_kmemleak() {
+	spare ' [tT] __alloc_object$'
+}
+
 # The callers of the allocation that failed. One that asks for no warning leaves no trace.
 failed_site() {
 	dmesg --notime | grep -E '^ [a-zA-Z_].*\+0x|failed' | sed -n '1,14{s/^[0-9]*//;p}' | cksum
@@ -74,6 +88,7 @@ probe_step() {
 probe_allocations() {
 	unbind
 	aim_at_driver 12 mlx4_core
+	spare_kmemleak
 	sweep probe_step
 	bind
 	carries_traffic
@@ -83,19 +98,12 @@ verb_allocations() {
 	local before
 	before=$(holdings)
 	aim_at_driver 16 mlx4_ib
+	spare_kmemleak
 	set_injectors verbose 0
 	./lifetime "$device" short-of-memory | tee /tmp/points
 	note "$(tail -n 1 /tmp/points)"
 	is_given_back "$before"
 	carries_traffic
-}
-
-# spare PATTERN: no allocation fails that is called from the span of those kernel symbols.
-spare() {
-	local start end
-	read -r start end < <(sort /proc/kallsyms | grep -A 1 -E "$1" | sed -n '1p;$p' | cut -d ' ' -f 1 | xargs)
-	defer set_injectors reject-start 0 reject-end 0
-	set_injectors reject-start "0x$start" reject-end "0x$end"
 }
 
 # refuse_pages ORDER: that one and all above it.
