@@ -13,6 +13,10 @@ has_halted() {
 	! timeout 3 on 2 true </dev/null
 }
 
+is_silent() {
+	[[ $(stat_of_peer .bus_master) == false ]] && ! smpquery --timeout 200 nodeinfo "$1"
+}
+
 no_dma_after() {
 	local dma='.counters | [.dma_bytes_read, .dma_bytes_written]' lid before
 	lid=$(stat_of_peer '.ports[0].lid')
@@ -22,11 +26,12 @@ no_dma_after() {
 
 	on 2 "$PWD/stop_machine" "$1" &>/dev/null &
 	wait_until has_halted
+	# The guest stops answering before its kernel has shut every device down.
+	wait_until is_silent "$lid"
 	before=$(stat_of_peer "$dma")
 	! smpquery --timeout 200 nodeinfo "$lid" || fail "the guest still answers"
 	expect_equal "the DMA counters" "$(stat_of_peer "$dma")" "$before"
 	vhcactl --node 2 complaints
-	expect_equal "bus mastering" "$(stat_of_peer .bus_master)" false
 }
 
 ((${VM_NODES:-1} > 1)) || skip_all "needs two nodes"
