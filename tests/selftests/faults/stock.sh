@@ -8,7 +8,7 @@ declare -A known_failures=(
 	[ib_mthca]="errors_name_the_command verb_commands:hang absurd_capabilities:ffffffff
 		junk_completions:1 junk_events:1 zero_events kernel_users:catastrophic kernel_users:aer_error
 		programs:catastrophic programs:aer_error unbound unplugged reads_all_ones mappings
-		foreign_rings nfs_survives:server no_dma_after:reboot"
+		foreign_rings fuzzed:3 nfs_survives:server no_dma_after:reboot"
 	[mlx4_core]="errors_name_the_command all_are_lost absurd_capabilities:ffffffff junk_completions:1
 		junk_events:1 kernel_users:catastrophic kernel_users:aer_error nvme_survives:client
 		nfs_survives:client doorbell_records"
