@@ -57,9 +57,23 @@ spare() {
 	set_injectors reject-start "0x$start" reject-end "0x$end"
 }
 
-# It would add a silent point after each real one, and a sweep's strides could meet only those.
-spare_kmemleak() {
-	spare ' [tT] __alloc_object$'
+# mark_caches 0|1 NAME...: with cache-filter, only those that are marked can fail.
+mark_caches() {
+	local name
+	for name in "${@:2}"; do
+		echo "$1" >"/sys/kernel/slab/$name/failslab"
+	done
+}
+
+# kmemleak would add a silent point after each real one, and a sweep's strides could meet only those.
+# The kernel overlooks a failure to make an interrupt's files in /proc, and warns as it removes them.
+spare_bookkeeping() {
+	local caches=(/sys/kernel/slab/*)
+	defer set_injectors cache-filter N
+	defer mark_caches 0 "${caches[@]##*/}"
+	mark_caches 1 "${caches[@]##*/}"
+	mark_caches 0 kmemleak_object proc_dir_entry
+	set_injectors cache-filter Y
 }
 
 # The callers of the allocation that failed. One that asks for no warning leaves no trace.
@@ -88,7 +102,7 @@ probe_step() {
 probe_allocations() {
 	unbind
 	aim_at_driver 12 mlx4_core
-	spare_kmemleak
+	spare_bookkeeping
 	sweep probe_step
 	bind
 	carries_traffic
@@ -98,7 +112,7 @@ verb_allocations() {
 	local before
 	before=$(holdings)
 	aim_at_driver 16 mlx4_ib
-	spare_kmemleak
+	spare_bookkeeping
 	set_injectors verbose 0
 	./lifetime "$device" short-of-memory | tee /tmp/points
 	note "$(tail -n 1 /tmp/points)"
@@ -129,12 +143,11 @@ single_pages_only() {
 }
 
 small_objects_only() {
-	local two_pages=/sys/kernel/slab/kmalloc-8k/failslab
 	unbind
 	refuse_pages 2
 	defer set_injectors cache-filter N
-	defer eval "echo 0 >$two_pages"
-	echo 1 >"$two_pages"
+	defer mark_caches 0 kmalloc-8k
+	mark_caches 1 kmalloc-8k
 	set_injectors cache-filter Y probability 100
 	# The core's own device, and its tables of a port's files, are larger than a page.
 	spare ' [tT] .*\[ib_core\]$'
