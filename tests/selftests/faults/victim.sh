@@ -159,11 +159,16 @@ try_verbs() {
 # Calls STEP with 0, 1, 2... until it sets `site` to nothing. Else `site` says where the fault
 # struck. Over sites that have been seen the stride doubles, and a new one is approached anew.
 sweep() {
-	local point=0 last=-1 stride=1 runs=0 site
+	local point=${FIRST_POINT:-0} stride=1 site
+	local last=$((point - 1)) tried=()
 	local -A seen=()
 	while :; do
-		"$1" "$point"
-		((++runs))
+		if [[ ! -v 'tried[point]' ]]; then
+			echo "at point $point"
+			"$1" "$point"
+			tried[point]=$site
+		fi
+		site=${tried[point]}
 		if [[ -n $site && -n ${seen[$site]:-} ]]; then
 			last=$point
 			stride=$((stride < 128 ? 2 * stride : stride))
@@ -177,7 +182,7 @@ sweep() {
 		point=$((last + stride))
 	done
 	((point)) || fail "the fault never struck"
-	note "$point points, ${#seen[@]} sites, $runs runs"
+	note "$point points, ${#seen[@]} sites, ${#tried[@]} runs"
 }
 
 # Within a case: adds a line to the report, even if it passes.
