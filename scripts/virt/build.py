@@ -44,7 +44,7 @@ def prepare(options: Options) -> kernel.Kernel | None:
     programs += ["rthcactl"] if wants_rthca else []
     output = CHECKOUT / "build" / (f"module-{options.kernel.name}" if options.kernel else "module")
     if options.build and options.kernel == DEBUG_KERNEL:
-        _run("the debug kernel (once; about 7 minutes on two cores)", ["scripts/kernels/debug"])
+        _run("the debug kernel (once; 7 to 15 minutes on two cores)", ["scripts/kernels/debug"])
     source = kernel.find(options.kernel)
 
     if options.build:
