@@ -76,23 +76,23 @@ spare_bookkeeping() {
 	set_injectors cache-filter Y
 }
 
-# The callers of the allocation that failed. One that asks for no warning leaves no trace.
+# The driver's calls that led to the allocation that failed; below them, all failures look alike to
+# it. An allocation that asks for no warning leaves no trace, but for the driver's message.
 failed_site() {
-	dmesg --notime | grep -E '^ [a-zA-Z_].*\+0x|failed' | sed -n '1,14{s/^[0-9]*//;p}' | cksum
+	dmesg --syslog --read-clear --notime | sed -n "/^ [a-zA-Z_].*\[${driver}[] ]/p; /failed/p"
 }
 
 bind_short_of_memory() {
 	local task=/proc/$BASHPID/fail-nth
 	echo "$1" >"$task"
 	tell_driver bind 2>/tmp/error || true
-	cat "$task" >/tmp/left
+	echo "$(<"$task")" >/tmp/left
 }
 
 probe_step() {
-	dmesg --clear
 	within "$patience" bind_short_of_memory $(($1 + 1))
-	site=$(failed_site)
-	(($(</tmp/left) == 0)) || site=
+	site=
+	(($(</tmp/left))) || site="at $(failed_site)"
 	if is_bound; then unbind; else
 		[[ $(</tmp/error) == *"Cannot allocate memory" ]] || note "at $1: $(</tmp/error)"
 	fi
