@@ -122,7 +122,9 @@ configure_ipoib "$end" "$client_ip"
 (reaches "$server_ip") || ktap_exit_fail_msg "IPoIB does not reach the server"
 trial nvme_survives client
 extra_trial nfs_survives client
+# From here on it is the server's card and driver that are judged.
 model=$(vhcactl --node 2 stats | jq --raw-output '.[0].model')
+driver=$(on_server driver_of "${server%:*}")
 extra_trial nvme_survives server
 extra_trial nfs_survives server
 end_faults
