@@ -8,10 +8,10 @@ declare -A known_failures=(
 	[ib_mthca]="errors_name_the_command verb_commands:hang absurd_capabilities:ffffffff
 		junk_completions:1 junk_events:1 zero_events kernel_users:catastrophic kernel_users:aer_error
 		programs:catastrophic programs:aer_error unbound unplugged reads_all_ones mappings
-		foreign_rings fuzzed:3 nfs_survives:server no_dma_after:reboot"
+		foreign_rings fuzzed:3 nfs_survives:server no_dma_after:reboot single_pages_only"
 	[mlx4_core]="errors_name_the_command all_are_lost absurd_capabilities:ffffffff junk_completions:1
 		junk_events:1 kernel_users:catastrophic kernel_users:aer_error nvme_survives:client
-		nfs_survives:client doorbell_records"
+		nfs_survives:client doorbell_records small_objects_only"
 )
 
 # Many of the failures are races, so a pass is a pass.
