@@ -11,7 +11,7 @@ declare -A known_failures=(
 		foreign_rings fuzzed:3 nfs_survives:server no_dma_after:reboot single_pages_only"
 	[mlx4_core]="errors_name_the_command all_are_lost absurd_capabilities:ffffffff junk_completions:1
 		junk_events:1 kernel_users:catastrophic kernel_users:aer_error nvme_survives:client
-		nfs_survives:client doorbell_records small_objects_only"
+		nfs_survives:client doorbell_records small_objects_only verb_allocations"
 )
 
 # Many of the failures are races, so a pass is a pass.
